@@ -1,0 +1,26 @@
+ACLOCAL_AMFLAGS = -I m4
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/include -I$(top_srcdir)
+AM_CFLAGS = -std=c11 -pthread -ffp-contract=off $(WARNINGS) -Wstrict-prototypes
+AM_CXXFLAGS = -std=c++17 -pthread $(WARNINGS)
+
+include_HEADERS = include/collshim.h
+pkginclude_HEADERS = include/collshim/backend.h include/collshim/mpi.h
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = collshim.pc
+
+# Each folder's Makefile.inc adds to these.
+bin_PROGRAMS =
+noinst_PROGRAMS =
+check_PROGRAMS =
+check_LTLIBRARIES =
+noinst_LTLIBRARIES =
+TESTS =
+CLEANFILES =
+EXTRA_DIST = LICENSE README.md docs/architecture.md docs/c-api.md docs/testing.md \
+	docs/troubleshooting.md
+
+include lib/Makefile.inc
+include lib/kernels/Makefile.inc
+include lib/launch/Makefile.inc
+include fallback/gloo/Makefile.inc

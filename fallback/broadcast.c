@@ -1,0 +1,88 @@
+#include "fallback/agreement.h"
+#include "fallback/compositions.h"
+#include "fallback/pipeline.h"
+#include "fallback/try.h"
+
+static int root_node(const cs_pipeline *pipeline) {
+    return pipeline->net->layout->node_of[pipeline->call->root];
+}
+
+static collshim_status spread_on_node(const cs_pipeline *pipeline, const cs_lane *lane, int from) {
+    size_t bytes = cs_piece_of(pipeline->total, lane->offset, lane->piece);
+    cs_side side = cs_whole(pipeline->call->recv.view, lane->offset, bytes);
+    return cs_on_node(pipeline->net, pipeline->call,
+                      (cs_call){.pattern = COLLSHIM_OP_BROADCAST,
+                                .root = from,
+                                .largest = bytes,
+                                .send = side,
+                                .recv = side});
+}
+
+/* A flood may ride in the agreement, and a node with nothing to pass on then still has to meet. */
+static collshim_status stand_by(const cs_pipeline *pipeline) {
+    return pipeline->start_round ? COLLSHIM_OK : cs_agree_on_node(pipeline->net, pipeline->call);
+}
+
+static collshim_status collect(const cs_pipeline *pipeline, cs_lane *lane) {
+    const cs_call *call = pipeline->call;
+    cs_network *net = pipeline->net;
+    size_t bytes = cs_piece_of(pipeline->total, lane->offset, lane->piece);
+    for (int node = 0; node <= net->layout->nodes; node++) {
+        lane->bounds[node] = node > root_node(pipeline) ? bytes : 0;
+    }
+    if (net->node != root_node(pipeline)) {
+        return stand_by(pipeline);
+    }
+    CS_TRY(spread_on_node(pipeline, lane, cs_place_in_node(net->layout, call->root)));
+    if (cs_leads(net)) {
+        cs_view_read(&call->recv.view, lane->offset, lane->out, bytes);
+    }
+    return COLLSHIM_OK;
+}
+
+static collshim_status deliver(const cs_pipeline *pipeline, cs_lane *lane) {
+    if (pipeline->net->node == root_node(pipeline)) {
+        return stand_by(pipeline);
+    }
+    if (cs_leads(pipeline->net)) {
+        cs_part_write(&pipeline->call->recv, 0, lane->offset, lane->piece, lane->out);
+    }
+    return spread_on_node(pipeline, lane, 0);
+}
+
+static cs_pipeline describe(cs_network *net, const cs_call *call) {
+    return (cs_pipeline){.net = net,
+                         .call = call,
+                         .total = call->largest,
+                         .piece = cs_whole_lines(cs_min(net->message_bytes, net->lane_bytes)),
+                         .collect = collect,
+                         .deliver = deliver};
+}
+
+collshim_status cs_broadcast_by_flood(cs_network *net, const cs_call *call) {
+    return cs_pipeline_flood(describe(net, call), call->largest);
+}
+
+/* Nodes form a heap, counted from the root's. Round 0 receives, and round 1 passes on. */
+static collshim_status tree_round(const cs_pipeline *pipeline, cs_lane *lane, int round) {
+    cs_network *net = pipeline->net;
+    int nodes = net->layout->nodes;
+    int top = root_node(pipeline);
+    int place = cs_node_after(net, -top);
+    size_t bytes = lane->bounds[nodes];
+    if (round == 0) {
+        int parent = cs_leader(net, (top + (place - 1) / 2) % nodes);
+        return cs_lane_recv(net, lane, parent, lane->out, place ? bytes : 0);
+    }
+    for (int child = 2 * place + 1; child <= 2 * place + 2 && child < nodes; child++) {
+        CS_TRY(cs_lane_send(net, lane, cs_leader(net, (top + child) % nodes), lane->out, bytes));
+    }
+    return COLLSHIM_OK;
+}
+
+collshim_status cs_broadcast_by_tree(cs_network *net, const cs_call *call) {
+    cs_pipeline pipeline = describe(net, call);
+    pipeline.start_round = tree_round;
+    pipeline.rounds = cs_leads(net) ? 2 : 0;
+    return cs_pipeline_run(&pipeline);
+}

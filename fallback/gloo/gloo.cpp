@@ -1,0 +1,292 @@
+// Gloo cannot withdraw a transfer, and destroying its buffer stalls the whole connection once the
+// peer matches it. So a transfer that is abandoned stays posted until the transport disconnects.
+#include "fallback/gloo/gloo.h"
+
+#include "fallback/gloo/interface.hpp"
+
+#include <gloo/common/error.h>
+#include <gloo/transport/tcp/device.h>
+
+#include <algorithm>
+#include <csignal>
+#include <list>
+#include <mutex>
+
+namespace cs_gloo {
+namespace {
+
+using gloo::transport::Address;
+using gloo::transport::UnboundBuffer;
+
+// A wait that times out closes every connection, so the library keeps the deadlines instead.
+constexpr std::chrono::hours forever(24 * 365 * 100);
+
+// All ranks have just met when they connect, so a longer wait means a wrong address.
+constexpr double longest_connect_seconds = 60;
+
+constexpr uint64_t probe_slot = UINT64_MAX; // above every tag
+
+// Gloo writes to sockets without MSG_NOSIGNAL. A thread that starts meanwhile inherits the mask.
+class SigpipeShield {
+public:
+    SigpipeShield() {
+        sigemptyset(&pipe_);
+        sigaddset(&pipe_, SIGPIPE);
+        pthread_sigmask(SIG_BLOCK, &pipe_, &previous_);
+    }
+    SigpipeShield(const SigpipeShield &) = delete;
+    SigpipeShield &operator=(const SigpipeShield &) = delete;
+    ~SigpipeShield() {
+        if (!sigismember(&previous_, SIGPIPE)) {
+            timespec at_once{};
+            sigtimedwait(&pipe_, nullptr, &at_once);
+            pthread_sigmask(SIG_SETMASK, &previous_, nullptr);
+        }
+    }
+
+private:
+    sigset_t pipe_{};
+    sigset_t previous_{};
+};
+
+struct Message {
+    bool is_send;
+    int peer;
+    int tag;
+    void *data;
+    size_t bytes;
+};
+
+struct Transfer {
+    explicit Transfer(const Message &what) : message(what) {}
+    const Message message;
+    std::mutex mutex; // guards the next two against interrupt()
+    std::unique_ptr<UnboundBuffer> buffer;
+    bool interrupted = false;
+    bool over = false; // Gloo is done with it
+};
+
+struct Transport {
+    std::shared_ptr<gloo::transport::Context> context;
+    std::mutex mutex;
+    std::vector<int> sources; // the peers that are not known to be lost
+    std::list<std::unique_ptr<Transfer>> abandoned;
+};
+
+template <typename Action> collshim_status guarded(const Action &action) {
+    try {
+        action();
+        return COLLSHIM_OK;
+    } catch (const Failure &failure) {
+        return collshim_set_error(failure.status, failure.what());
+    } catch (const std::bad_alloc &) {
+        return collshim_set_error(COLLSHIM_ERROR_NO_MEMORY, "out of memory in Gloo");
+    } catch (const gloo::IoException &error) {
+        return collshim_set_error(COLLSHIM_ERROR_PEER_LOST, error.what());
+    } catch (const std::exception &error) {
+        return collshim_set_error(COLLSHIM_ERROR_SYSTEM, error.what());
+    }
+}
+
+// Each pair of ranks has its own address. They are swapped in batches, to bound the memory.
+std::vector<std::vector<char>> swap_pair_addresses(gloo::transport::Context &context,
+                                                   const Peers &peers) {
+    constexpr int batch_size = 16;
+    struct Batch {
+        size_t length;
+        char addresses[batch_size][Address::kMaxByteSize];
+    };
+    std::vector<std::vector<char>> theirs;
+    for (int first = 0; first < peers.size; first += batch_size) {
+        Batch mine{};
+        for (int peer = first; peer < std::min(first + batch_size, peers.size); peer++) {
+            if (peer != peers.rank) {
+                std::vector<char> address = context.createPair(peer)->address().bytes();
+                mine.length = std::min<size_t>(address.size(), Address::kMaxByteSize);
+                std::copy_n(address.data(), mine.length, mine.addresses[peer - first]);
+            }
+        }
+        std::vector<Batch> batches = peers.exchange(mine);
+        if (first <= peers.rank && peers.rank < first + batch_size) {
+            for (const Batch &batch : batches) {
+                const char *address = batch.addresses[peers.rank - first];
+                theirs.emplace_back(address,
+                                    address + std::min(batch.length, sizeof *batch.addresses));
+            }
+        }
+    }
+    return theirs;
+}
+
+void connect_all(Transport &transport, const Peers &peers) {
+    std::vector<std::string> hosts = choose_addresses(peers);
+    SigpipeShield shield;
+    auto device = gloo::transport::tcp::CreateDevice(hosts[peers.rank].c_str());
+    auto context = device->createContext(peers.rank, peers.size);
+    double seconds = std::min(peers.timeout, longest_connect_seconds) / 5; // Gloo waits five times
+    context->setTimeout(std::chrono::milliseconds(1 + static_cast<int>(1e3 * seconds)));
+
+    std::vector<std::vector<char>> addresses = swap_pair_addresses(*context, peers);
+    std::vector<int> sources;
+    for (int peer = 0; peer < peers.size; peer++) {
+        try {
+            if (peer != peers.rank) {
+                context->getPair(peer)->connect(addresses[peer]);
+                sources.push_back(peer);
+            }
+        } catch (const gloo::Exception &error) {
+            throw Failure(COLLSHIM_ERROR_LAUNCH,
+                          "rank " + std::to_string(peers.rank) + " at " + hosts[peers.rank] +
+                              " cannot connect with rank " + std::to_string(peer) + " at " +
+                              hosts[peer] + ". Set GLOO_SOCKET_IFNAME to an interface on which " +
+                              "all hosts reach each other. Gloo said: " + error.what());
+        }
+    }
+    transport.context = context;
+    transport.sources = sources;
+}
+
+// Forgets the peers whose connection has closed, and returns whether there were any.
+bool drop_lost_sources(Transport &transport) {
+    auto is_lost = [&](int peer) {
+        try {
+            transport.context->createUnboundBuffer(nullptr, 0)->recv(peer, probe_slot, 0, 0);
+            return false;
+        } catch (const gloo::IoException &) {
+            return true;
+        }
+    };
+    std::vector<int> &sources = transport.sources;
+    size_t before = sources.size();
+    sources.erase(std::remove_if(sources.begin(), sources.end(), is_lost), sources.end());
+    return sources.size() < before;
+}
+
+// A peer that offered a message and then died must not deafen this rank to the others.
+void receive_from_any(Transport &transport, Transfer &transfer) {
+    std::lock_guard<std::mutex> lock(transport.mutex);
+    for (;;) {
+        try {
+            transfer.buffer->recv(transport.sources, transfer.message.tag);
+            return;
+        } catch (const gloo::IoException &) {
+            if (!drop_lost_sources(transport)) {
+                throw;
+            }
+        }
+    }
+}
+
+void post(Transport &transport, Transfer &transfer) {
+    SigpipeShield shield;
+    const Message &message = transfer.message;
+    transfer.buffer = transport.context->createUnboundBuffer(message.data, message.bytes);
+    if (message.is_send) {
+        transfer.buffer->send(message.peer, message.tag);
+    } else if (message.peer != COLLSHIM_ANY_SOURCE) {
+        transfer.buffer->recv(message.peer, message.tag);
+    } else {
+        receive_from_any(transport, transfer);
+    }
+}
+
+collshim_status start(void *context, const Message &message, void **started) {
+    return guarded([&] {
+        auto transfer = std::make_unique<Transfer>(message);
+        post(*static_cast<Transport *>(context), *transfer);
+        *started = transfer.release();
+    });
+}
+
+// Returns false if interrupted.
+bool finish(Transport &transport, Transfer &transfer) {
+    for (;;) {
+        try {
+            return transfer.message.is_send ? transfer.buffer->waitSend(nullptr, forever)
+                                            : transfer.buffer->waitRecv(nullptr, forever);
+        } catch (const gloo::IoException &) {
+            std::lock_guard<std::mutex> lock(transfer.mutex);
+            transfer.over = true;
+            if (transfer.message.peer != COLLSHIM_ANY_SOURCE || transfer.interrupted) {
+                throw;
+            }
+            post(transport, transfer); // the peer that it had matched is lost; others may send
+            transfer.over = false;
+        }
+    }
+}
+
+collshim_status connect(void *context, int rank, int size, const collshim_rendezvous *rendezvous,
+                        double timeout) {
+    return guarded([&] {
+        connect_all(*static_cast<Transport *>(context), Peers{rank, size, *rendezvous, timeout});
+    });
+}
+
+void disconnect(void *context) {
+    auto &transport = *static_cast<Transport *>(context);
+    transport.abandoned.clear();
+    transport.context.reset();
+}
+
+collshim_status send(void *context, int peer, int tag, const void *buffer, size_t bytes,
+                     void **transfer) {
+    return start(context, {true, peer, tag, const_cast<void *>(buffer), bytes}, transfer);
+}
+
+collshim_status recv(void *context, int peer, int tag, void *buffer, size_t bytes,
+                     void **transfer) {
+    return start(context, {false, peer, tag, buffer, bytes}, transfer);
+}
+
+collshim_status wait(void *context, void *handle) {
+    auto &transfer = *static_cast<Transfer *>(handle);
+    return guarded([&] {
+        if (!finish(*static_cast<Transport *>(context), transfer)) {
+            throw Failure(COLLSHIM_ERROR_CANCELLED, "the wait for Gloo was interrupted");
+        }
+        transfer.over = true;
+    });
+}
+
+void interrupt(void * /*context*/, void *handle) {
+    auto &transfer = *static_cast<Transfer *>(handle);
+    std::lock_guard<std::mutex> lock(transfer.mutex);
+    transfer.interrupted = true;
+    transfer.buffer->abortWaitRecv();
+    transfer.buffer->abortWaitSend();
+}
+
+bool release(void *context, void *handle) {
+    auto &transport = *static_cast<Transport *>(context);
+    std::unique_ptr<Transfer> transfer(static_cast<Transfer *>(handle));
+    bool safe = transfer->over;
+    if (!safe) {
+        guarded([&] {
+            std::lock_guard<std::mutex> lock(transport.mutex);
+            transport.abandoned.push_back(std::move(transfer));
+        });
+    }
+    return safe;
+}
+
+} // namespace
+} // namespace cs_gloo
+
+collshim_status cs_gloo_create(collshim_transport *transport) {
+    *transport = collshim_transport{};
+    transport->struct_size = sizeof *transport;
+    transport->max_tag = INT32_MAX;
+    transport->connect = cs_gloo::connect;
+    transport->disconnect = cs_gloo::disconnect;
+    transport->send = cs_gloo::send;
+    transport->recv = cs_gloo::recv;
+    transport->wait = cs_gloo::wait;
+    transport->interrupt = cs_gloo::interrupt;
+    transport->release = cs_gloo::release;
+    return cs_gloo::guarded([&] { transport->context = new cs_gloo::Transport; });
+}
+
+void cs_gloo_free(void *context) {
+    delete static_cast<cs_gloo::Transport *>(context);
+}

@@ -1,0 +1,127 @@
+/* A group as the compositions see it: ranks in nodes, a transport between them, and scratch.
+ *
+ * A node's lowest rank leads it. With no shared memory every rank is a node, so each algorithm
+ * serves one level and two. Transfers only ever touch scratch, never a user's buffer: that is what
+ * lets a failed call return while the transport still holds one. */
+#ifndef CS_NETWORK_H
+#define CS_NETWORK_H
+
+#include "fallback/call.h"
+
+#include <collshim/backend.h>
+
+enum {
+    CS_LANES = 4,  /* pieces in flight, each on its own tag */
+    CS_WINDOW = 8, /* peers that one lane talks to at a time */
+    /* Payload of the first exchange. Under the 64 KiB that Open MPI sends eagerly over TCP. */
+    CS_ENVELOPE_BYTES = 60 * 1024
+};
+
+typedef struct cs_layout {
+    int nodes;
+    int widest;   /* ranks in the largest node */
+    int *node_of; /* by rank */
+    int *sizes;   /* by node */
+    int *firsts;  /* by node: where its ranks start in `ranks` */
+    int *ranks;   /* ordered by node, then by rank */
+} cs_layout;
+
+/* The progress of one wait; zero at its start. */
+typedef struct cs_wait {
+    unsigned polls;
+    double started;
+} cs_wait;
+
+/* What the library does for the compositions. */
+typedef struct cs_host {
+    void *context;
+    /* Between two polls: gives up the core, and fails once the wait should end. */
+    collshim_status (*pause)(void *context, cs_wait *wait);
+    /* Runs a call among this node's ranks, which are numbered from its leader. */
+    collshim_status (*run_on_node)(void *context, const cs_call *call);
+    /* Runs one of the transport's own collectives, under a watchdog. */
+    collshim_status (*run_native)(void *context, const collshim_native_call *call);
+} cs_host;
+
+typedef struct cs_transfer {
+    void *handle;
+    int peer;
+} cs_transfer;
+
+/* One piece of a message on its way through the network. */
+typedef struct cs_lane {
+    size_t offset; /* of the piece */
+    size_t piece;  /* its length, before the end of the message cuts it short */
+    char *out;
+    char *in;
+    size_t *bounds; /* node n's block is from bounds[n] to bounds[n + 1] */
+    size_t stride;  /* between blocks, when they are exchanged */
+    int round;      /* the next to start */
+    int pending;
+    cs_transfer transfers[2 * CS_WINDOW];
+} cs_lane;
+
+typedef struct cs_network {
+    /* Set before cs_network_open(). */
+    const collshim_transport *transport; /* can be polled */
+    cs_host host;
+    const cs_layout *layout;
+    int rank;
+    int size;
+    const int *world_ranks;
+    const int *tags;      /* by rank: the first of the CS_LANES tags that it receives on */
+    size_t message_bytes; /* what one message should carry */
+
+    int node;
+    int suspect; /* the peer of the transfer that failed, or -1 */
+    size_t lane_bytes;
+    char *scratch; /* every lane's `out` in a row, then every `in`, then two envelopes */
+    bool scratch_lost;
+    const void **sources; /* room for one pointer per node */
+    size_t *counts;       /* room for four sizes per rank */
+    cs_lane lanes[CS_LANES];
+} cs_network;
+
+collshim_status cs_network_open(cs_network *net);
+
+/* Gives up the transfers that a failed call left. */
+void cs_network_abandon(cs_network *net);
+void cs_network_close(cs_network *net);
+
+/* Start a transfer with a rank of the group, unless it is empty. */
+collshim_status cs_lane_send(cs_network *net, cs_lane *lane, int peer, const char *data,
+                             size_t bytes);
+collshim_status cs_lane_recv(cs_network *net, cs_lane *lane, int peer, char *data, size_t bytes);
+
+/* Retires the lane's finished transfers. */
+collshim_status cs_lane_poll(cs_network *net, cs_lane *lane);
+
+/* Runs a call among this node's ranks under the signature of `whole`, the call it is a step of. */
+collshim_status cs_on_node(cs_network *net, const cs_call *whole, cs_call step);
+
+/* The layout, with no view yet, of the lane's piece of the `parts` of this node's ranks, packed
+ * back to back. It lives in net->counts. */
+cs_side cs_pieces_of_node(cs_network *net, const cs_side *parts, const cs_lane *lane);
+
+/* A rank's number within its node. */
+int cs_place_in_node(const cs_layout *layout, int rank);
+
+static inline const int *cs_ranks_of(const cs_layout *layout, int node) {
+    return layout->ranks + layout->firsts[node];
+}
+
+static inline int cs_leader(const cs_network *net, int node) {
+    return cs_ranks_of(net->layout, node)[0];
+}
+
+static inline bool cs_leads(const cs_network *net) {
+    return net->rank == cs_leader(net, net->node);
+}
+
+/* The node `distance` places after this one, going round. `distance` may be negative. */
+static inline int cs_node_after(const cs_network *net, int distance) {
+    int nodes = net->layout->nodes;
+    return ((net->node + distance) % nodes + nodes) % nodes;
+}
+
+#endif

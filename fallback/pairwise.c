@@ -1,0 +1,95 @@
+/* Gather, scatter and all-to-all: straight between ranks, and on each node among its own. */
+#include "fallback/compositions.h"
+#include "fallback/pipeline.h"
+#include "fallback/rounds.h"
+#include "fallback/try.h"
+
+/* Two ranks meet in the same turn from both ends, so a part is read before its place is written:
+ * that allows an all-to-all in place. Returns -1 if the turn has no peer on another node. */
+static int peer_in_turn(const cs_network *net, int turn) {
+    int peer = (turn + net->size - net->rank) % net->size;
+    return turn < net->size && net->layout->node_of[peer] != net->node ? peer : -1;
+}
+
+static void store_window(const cs_pipeline *pipeline, const cs_lane *lane, int window) {
+    const cs_call *call = pipeline->call;
+    for (int seat = 0; seat < CS_WINDOW; seat++) {
+        int peer = peer_in_turn(pipeline->net, window * CS_WINDOW + seat);
+        if (peer >= 0 && cs_flows(call, peer, pipeline->net->rank)) {
+            cs_part_write(&call->recv, cs_recv_part(call, peer), lane->offset, lane->piece,
+                          lane->in + (size_t)seat * lane->piece);
+        }
+    }
+}
+
+static collshim_status meet(const cs_pipeline *pipeline, cs_lane *lane, int peer, size_t seat) {
+    const cs_call *call = pipeline->call;
+    cs_network *net = pipeline->net;
+    if (cs_flows(call, peer, net->rank)) {
+        size_t part = cs_part_bytes(&call->recv, cs_recv_part(call, peer));
+        CS_TRY(cs_lane_recv(net, lane, peer, lane->in + seat * lane->piece,
+                            cs_piece_of(part, lane->offset, lane->piece)));
+    }
+    if (!cs_flows(call, net->rank, peer)) {
+        return COLLSHIM_OK;
+    }
+    char *packed = lane->out + seat * lane->piece;
+    size_t bytes =
+        cs_part_read(&call->send, cs_send_part(call, peer), lane->offset, lane->piece, packed);
+    return cs_lane_send(net, lane, peer, packed, bytes);
+}
+
+static collshim_status pairwise_round(const cs_pipeline *pipeline, cs_lane *lane, int round) {
+    if (round > 0) {
+        store_window(pipeline, lane, round - 1);
+    }
+    for (int seat = 0; seat < CS_WINDOW; seat++) {
+        int peer = peer_in_turn(pipeline->net, round * CS_WINDOW + seat);
+        if (peer >= 0) {
+            CS_TRY(meet(pipeline, lane, peer, (size_t)seat));
+        }
+    }
+    return COLLSHIM_OK;
+}
+
+/* The parts of this node's ranks, described in `room`. */
+static cs_side parts_of_node(const cs_network *net, cs_side side, size_t *room) {
+    size_t *offsets = room + net->size;
+    for (int place = 0; place < net->layout->sizes[net->node]; place++) {
+        int rank = cs_ranks_of(net->layout, net->node)[place];
+        room[place] = cs_part_bytes(&side, rank);
+        offsets[place] = cs_part_offset(&side, rank);
+    }
+    side.sizes = room;
+    side.offsets = offsets;
+    return side;
+}
+
+static collshim_status exchange_on_node(cs_network *net, const cs_call *call) {
+    cs_call step = *call;
+    if (call->pattern != COLLSHIM_OP_ALL_TO_ALL) {
+        if (net->layout->node_of[call->root] != net->node) {
+            return COLLSHIM_OK;
+        }
+        step.root = cs_place_in_node(net->layout, call->root);
+    }
+    if (cs_sends_parts(call->pattern)) {
+        step.send = parts_of_node(net, call->send, net->counts);
+    }
+    if (cs_receives_parts(call->pattern)) {
+        step.recv = parts_of_node(net, call->recv, net->counts + 2 * (size_t)net->size);
+    }
+    return cs_on_node(net, call, step);
+}
+
+collshim_status cs_exchange_pairwise(cs_network *net, const cs_call *call) {
+    cs_pipeline pipeline = {
+        .net = net,
+        .call = call,
+        .total = call->largest,
+        .piece = cs_whole_lines(cs_min(net->message_bytes, net->lane_bytes / CS_WINDOW)),
+        .start_round = pairwise_round,
+        .rounds = cs_window_rounds(net->size) + 1};
+    CS_TRY(cs_pipeline_run(&pipeline));
+    return exchange_on_node(net, call);
+}

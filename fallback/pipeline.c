@@ -1,0 +1,72 @@
+#include "fallback/pipeline.h"
+
+#include "fallback/agreement.h"
+#include "fallback/rounds.h"
+#include "fallback/try.h"
+
+static bool arrived(const cs_pipeline *pipeline, const cs_lane *lane) {
+    return !lane->pending && lane->round == pipeline->rounds;
+}
+
+static collshim_status advance(const cs_pipeline *pipeline, cs_lane *lane) {
+    CS_TRY(cs_lane_poll(pipeline->net, lane));
+    while (!lane->pending && lane->round < pipeline->rounds) {
+        CS_TRY(pipeline->start_round(pipeline, lane, lane->round++));
+    }
+    return COLLSHIM_OK;
+}
+
+static collshim_status collect(const cs_pipeline *pipeline, cs_lane *lane, size_t index) {
+    lane->offset = index * pipeline->piece;
+    lane->piece = pipeline->piece;
+    lane->round = 0;
+    return pipeline->collect ? pipeline->collect(pipeline, lane) : COLLSHIM_OK;
+}
+
+/* Keeps the pieces from `oldest` to before `end` moving, until the oldest has arrived. */
+static collshim_status await(const cs_pipeline *pipeline, size_t oldest, size_t end) {
+    cs_network *net = pipeline->net;
+    for (cs_wait wait = {0};;) {
+        for (size_t index = oldest; index < end; index++) {
+            CS_TRY(advance(pipeline, &net->lanes[index % CS_LANES]));
+        }
+        if (arrived(pipeline, &net->lanes[oldest % CS_LANES])) {
+            return COLLSHIM_OK;
+        }
+        CS_TRY(net->host.pause(net->host.context, &wait));
+    }
+}
+
+collshim_status cs_pipeline_run(const cs_pipeline *pipeline) {
+    cs_lane *lanes = pipeline->net->lanes;
+    CS_TRY(cs_agree(pipeline->net, pipeline->call));
+    size_t pieces = cs_divide_up(pipeline->total, pipeline->piece);
+    for (size_t oldest = 0, end = 0; oldest < pieces; oldest++) {
+        for (; end < cs_min(oldest + CS_LANES, pieces); end++) {
+            CS_TRY(collect(pipeline, &lanes[end % CS_LANES], end));
+            CS_TRY(advance(pipeline, &lanes[end % CS_LANES]));
+        }
+        CS_TRY(await(pipeline, oldest, end));
+        if (pipeline->deliver) {
+            CS_TRY(pipeline->deliver(pipeline, &lanes[oldest % CS_LANES]));
+        }
+    }
+    return COLLSHIM_OK;
+}
+
+static collshim_status flood_round(const cs_pipeline *pipeline, cs_lane *lane, int round) {
+    return cs_flood_round(pipeline->net, lane, round);
+}
+
+collshim_status cs_pipeline_flood(cs_pipeline pipeline, size_t flooded) {
+    cs_network *net = pipeline.net;
+    if (pipeline.total > pipeline.piece || flooded > CS_ENVELOPE_BYTES) {
+        pipeline.start_round = flood_round;
+        pipeline.rounds = cs_leads(net) ? cs_log_rounds(net) : 0;
+        return cs_pipeline_run(&pipeline);
+    }
+    uint32_t flags = 0;
+    CS_TRY(collect(&pipeline, &net->lanes[0], 0));
+    CS_TRY(cs_agree_between_nodes(net, pipeline.call, true, &flags));
+    return pipeline.deliver(&pipeline, &net->lanes[0]);
+}

@@ -1,0 +1,31 @@
+/* Runs a composition piece by piece, so that a node works on one piece while others travel. */
+#ifndef CS_PIPELINE_H
+#define CS_PIPELINE_H
+
+#include "fallback/network.h"
+
+typedef struct cs_pipeline cs_pipeline;
+
+struct cs_pipeline {
+    cs_network *net;
+    const cs_call *call;
+    size_t total; /* bytes to cut into pieces */
+    size_t piece;
+    /* Every rank collects and delivers each piece, in the same order. Either may be NULL. */
+    collshim_status (*collect)(const cs_pipeline *pipeline, cs_lane *lane);
+    collshim_status (*deliver)(const cs_pipeline *pipeline, cs_lane *lane);
+    /* In between, a rank starts each round when its transfers of the one before have finished. */
+    collshim_status (*start_round)(const cs_pipeline *pipeline, cs_lane *lane, int round);
+    int rounds; /* on this rank */
+    bool relay; /* blocks are dealt by relay */
+};
+
+/* Agrees on the call, then runs it. */
+collshim_status cs_pipeline_run(const cs_pipeline *pipeline);
+
+/* Runs a pipeline whose rounds are one flood of `flooded` bytes in all; it needs no rounds of its
+ * own. A flood that fits rides in the agreement, so the call takes no other message. Its `collect`
+ * and `deliver` must therefore each make the node's ranks meet. */
+collshim_status cs_pipeline_flood(cs_pipeline pipeline, size_t flooded);
+
+#endif

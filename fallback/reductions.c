@@ -1,0 +1,204 @@
+/* Reductions across nodes: reduce on the node, combine the nodes' results, hand them back. */
+#include "fallback/compositions.h"
+#include "fallback/pipeline.h"
+#include "fallback/rounds.h"
+#include "fallback/try.h"
+
+static size_t piece_bytes(const cs_pipeline *pipeline, const cs_lane *lane) {
+    return cs_piece_of(pipeline->total, lane->offset, lane->piece);
+}
+
+static collshim_status reduce_to_leader(const cs_pipeline *pipeline, cs_side send, char *result) {
+    size_t kept = cs_leads(pipeline->net) ? send.bytes : 0;
+    return cs_on_node(pipeline->net, pipeline->call,
+                      (cs_call){.pattern = COLLSHIM_OP_REDUCE,
+                                .largest = send.bytes,
+                                .send = send,
+                                .recv = cs_whole(cs_view_of(result), 0, kept)});
+}
+
+static void reduce_sources(const cs_pipeline *pipeline, char *result, size_t bytes) {
+    const cs_call *call = pipeline->call;
+    cs_reduce(&call->across, result, pipeline->net->sources, pipeline->net->layout->nodes,
+              cs_elements(call, bytes));
+}
+
+/* The leader has a reduced piece in `result`. Each rank takes what it wants of it. */
+static collshim_status hand_back(const cs_pipeline *pipeline, const cs_lane *lane, char *result) {
+    const cs_call *call = pipeline->call;
+    cs_network *net = pipeline->net;
+    size_t bytes = piece_bytes(pipeline, lane);
+    bool straight_in = call->pattern == COLLSHIM_OP_ALL_REDUCE && !cs_leads(net);
+    cs_side side = straight_in ? cs_whole(call->recv.view, lane->offset, bytes)
+                               : cs_whole(cs_view_of(result), 0, bytes);
+    CS_TRY(cs_on_node(
+        net, call,
+        (cs_call){.pattern = COLLSHIM_OP_BROADCAST, .largest = bytes, .send = side, .recv = side}));
+
+    size_t wanted = cs_part_offset(&call->send, cs_send_part(call, net->rank));
+    size_t start = cs_max(wanted, lane->offset);
+    size_t end = cs_min(wanted + call->recv.bytes, lane->offset + bytes);
+    if (!straight_in && start < end) {
+        cs_view_write(&call->recv.view, start - wanted, result + (start - lane->offset),
+                      end - start);
+    }
+    return COLLSHIM_OK;
+}
+
+static collshim_status collect_whole(const cs_pipeline *pipeline, cs_lane *lane) {
+    size_t bytes = piece_bytes(pipeline, lane);
+    for (int node = 0; node <= pipeline->net->layout->nodes; node++) {
+        lane->bounds[node] = (size_t)node * bytes;
+    }
+    return reduce_to_leader(pipeline, cs_whole(pipeline->call->send.view, lane->offset, bytes),
+                            lane->out + lane->bounds[pipeline->net->node]);
+}
+
+static collshim_status deliver_whole(const cs_pipeline *pipeline, cs_lane *lane) {
+    cs_network *net = pipeline->net;
+    if (cs_leads(net)) {
+        for (int node = 0; node < net->layout->nodes; node++) {
+            net->sources[node] = lane->out + lane->bounds[node];
+        }
+        reduce_sources(pipeline, lane->in, piece_bytes(pipeline, lane));
+    }
+    return hand_back(pipeline, lane, lane->in);
+}
+
+/* What a node's block may hold, so that all blocks fit in a lane. */
+static size_t block_limit(const cs_network *net) {
+    return cs_whole_lines(cs_min(net->message_bytes, net->lane_bytes / (size_t)net->layout->nodes));
+}
+
+collshim_status cs_reduce_by_flood(cs_network *net, const cs_call *call) {
+    cs_pipeline pipeline = {.net = net,
+                            .call = call,
+                            .total = call->send.bytes,
+                            .piece = block_limit(net),
+                            .collect = collect_whole,
+                            .deliver = deliver_whole};
+    return cs_pipeline_flood(pipeline, call->send.bytes * (size_t)net->layout->nodes);
+}
+
+/* Deals the blocks, and in one more round reduces this node's block where it lies. */
+static collshim_status deal_and_reduce(const cs_pipeline *pipeline, cs_lane *lane, int round) {
+    cs_network *net = pipeline->net;
+    if (round < cs_deal_rounds(net, pipeline->relay)) {
+        return cs_deal_round(net, lane, pipeline->relay, round);
+    }
+    cs_deal_finish(net, lane, pipeline->relay);
+    reduce_sources(pipeline, lane->out + (size_t)net->node * lane->stride,
+                   cs_block_bytes(lane, net->node));
+    return COLLSHIM_OK;
+}
+
+static bool funnels(const cs_pipeline *pipeline) {
+    return pipeline->call->pattern == COLLSHIM_OP_REDUCE && !pipeline->relay;
+}
+
+static collshim_status collect_slices(const cs_pipeline *pipeline, cs_lane *lane) {
+    size_t nodes = (size_t)pipeline->net->layout->nodes;
+    size_t bytes = piece_bytes(pipeline, lane);
+    lane->stride = cs_round_up(cs_divide_up(bytes, nodes), CS_WIDEST_ELEMENT);
+    for (size_t node = 0; node <= nodes; node++) {
+        lane->bounds[node] = cs_min(node * lane->stride, bytes);
+    }
+    return reduce_to_leader(pipeline, cs_whole(pipeline->call->send.view, lane->offset, bytes),
+                            lane->out);
+}
+
+static collshim_status slices_round(const cs_pipeline *pipeline, cs_lane *lane, int round) {
+    cs_network *net = pipeline->net;
+    int dealing = cs_deal_rounds(net, pipeline->relay) + 1;
+    if (round < dealing) {
+        return deal_and_reduce(pipeline, lane, round);
+    }
+    if (funnels(pipeline)) {
+        int sink = net->layout->node_of[pipeline->call->root];
+        return cs_funnel_round(net, lane, sink, round - dealing);
+    }
+    return cs_flood_round(net, lane, round - dealing);
+}
+
+static collshim_status deliver_slices(const cs_pipeline *pipeline, cs_lane *lane) {
+    const cs_network *net = pipeline->net;
+    if (funnels(pipeline) && net->node != net->layout->node_of[pipeline->call->root]) {
+        return COLLSHIM_OK;
+    }
+    return hand_back(pipeline, lane, lane->out);
+}
+
+static collshim_status reduce_by_slices(cs_network *net, const cs_call *call, bool relay) {
+    int nodes = net->layout->nodes;
+    cs_pipeline pipeline = {.net = net,
+                            .call = call,
+                            .total = call->send.bytes,
+                            .piece = block_limit(net) * (size_t)nodes,
+                            .collect = collect_slices,
+                            .deliver = deliver_slices,
+                            .start_round = slices_round,
+                            .relay = relay};
+    int returning = funnels(&pipeline) ? cs_window_rounds(nodes - 1) : cs_log_rounds(net);
+    pipeline.rounds = cs_leads(net) ? cs_deal_rounds(net, relay) + 1 + returning : 0;
+    return cs_pipeline_run(&pipeline);
+}
+
+collshim_status cs_reduce_by_slices(cs_network *net, const cs_call *call) {
+    return reduce_by_slices(net, call, false);
+}
+
+collshim_status cs_reduce_by_relayed_slices(cs_network *net, const cs_call *call) {
+    return reduce_by_slices(net, call, true);
+}
+
+/* A node's block is one piece of the part of each of its ranks. */
+static collshim_status collect_parts(const cs_pipeline *pipeline, cs_lane *lane) {
+    const cs_layout *layout = pipeline->net->layout;
+    lane->stride = (size_t)layout->widest * piece_bytes(pipeline, lane);
+    lane->bounds[0] = 0;
+    for (int node = 0; node < layout->nodes; node++) {
+        char *block = lane->in + (size_t)node * lane->stride;
+        size_t filled = 0;
+        for (int place = 0; place < layout->sizes[node]; place++) {
+            filled += cs_part_read(&pipeline->call->send, cs_ranks_of(layout, node)[place],
+                                   lane->offset, lane->piece, block + filled);
+        }
+        lane->bounds[node + 1] = lane->bounds[node] + filled;
+    }
+    size_t bytes = (size_t)layout->nodes * lane->stride;
+    return reduce_to_leader(pipeline, cs_whole(cs_view_of(lane->in), 0, bytes), lane->out);
+}
+
+static collshim_status deliver_parts(const cs_pipeline *pipeline, cs_lane *lane) {
+    const cs_call *call = pipeline->call;
+    cs_network *net = pipeline->net;
+    cs_side block = cs_pieces_of_node(net, &call->send, lane);
+    block.view = cs_view_of(lane->out + (size_t)net->node * lane->stride);
+    size_t mine = cs_piece_of(call->recv.bytes, lane->offset, lane->piece);
+    return cs_on_node(net, call,
+                      (cs_call){.pattern = COLLSHIM_OP_SCATTER,
+                                .largest = piece_bytes(pipeline, lane),
+                                .send = block,
+                                .recv = cs_whole(call->recv.view, lane->offset, mine)});
+}
+
+static collshim_status reduce_scatter(cs_network *net, const cs_call *call, bool relay) {
+    cs_pipeline pipeline = {.net = net,
+                            .call = call,
+                            .total = call->largest,
+                            .piece = cs_whole_lines(block_limit(net) / (size_t)net->layout->widest),
+                            .collect = collect_parts,
+                            .deliver = deliver_parts,
+                            .start_round = deal_and_reduce,
+                            .rounds = cs_leads(net) ? cs_deal_rounds(net, relay) + 1 : 0,
+                            .relay = relay};
+    return cs_pipeline_run(&pipeline);
+}
+
+collshim_status cs_reduce_scatter_directly(cs_network *net, const cs_call *call) {
+    return reduce_scatter(net, call, false);
+}
+
+collshim_status cs_reduce_scatter_by_relay(cs_network *net, const cs_call *call) {
+    return reduce_scatter(net, call, true);
+}

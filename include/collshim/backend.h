@@ -1,0 +1,91 @@
+/* The contract that a backend fills in: a rendezvous to find peers, and a transport to move bytes.
+ * Everything else is composed from these. Pass them in collshim_config; the structs are copied.
+ *
+ * A function here that fails returns collshim_set_error(...). None may throw or call the library
+ * in any other way. */
+#ifndef COLLSHIM_BACKEND_H
+#define COLLSHIM_BACKEND_H
+
+#include <collshim.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Copies `message` into the calling thread's collshim_last_error(), and returns `status`. */
+collshim_status collshim_set_error(collshim_status status, const char *message);
+
+/* Used only until collshim_init() returns, and only on its thread. */
+typedef struct collshim_rendezvous {
+    size_t struct_size;
+    void *context;
+    /* Gathers `bytes` from every rank into `all`, in rank order. Every rank calls it equally often
+     * with equal sizes. After `timeout` seconds it fails, naming the absent ranks if it can. */
+    collshim_status (*exchange)(void *context, const void *mine, void *all, size_t bytes,
+                                double timeout);
+} collshim_rendezvous;
+
+/* A collective on dense buffers, for a transport that has its own. All ranks have agreed on it. */
+typedef struct collshim_native_call {
+    size_t struct_size;
+    /* ALL_REDUCE, REDUCE, BROADCAST, ALL_GATHER, GATHER, SCATTER, REDUCE_SCATTER or ALL_TO_ALL */
+    collshim_operation operation;
+    collshim_dtype dtype;
+    collshim_redop redop;
+    int root;
+    const void *send; /* NULL on all ranks for an ALL_REDUCE or ALL_GATHER in place */
+    void *recv;       /* the buffer of a BROADCAST */
+    size_t count;     /* per rank; no buffer exceeds INT_MAX bytes */
+    /* One count per rank for a side whose parts are uneven, else NULL. Parts lie back to back. */
+    const size_t *send_counts;
+    const size_t *recv_counts;
+} collshim_native_call;
+
+/* Ranks are those of the world. Several threads may call at once, on different transfers. */
+typedef struct collshim_transport {
+    size_t struct_size;
+    void *context;
+    int max_tag; /* at least 32767 */
+
+    /* Called by all ranks or none: a job that fits in one node's shared memory never connects. */
+    collshim_status (*connect)(void *context, int rank, int size,
+                               const collshim_rendezvous *rendezvous, double timeout);
+    /* The last call, made once if `connect` succeeded, after every transfer has been released. */
+    void (*disconnect)(void *context);
+
+    /* Start a transfer of one byte or more with another rank, without blocking. Messages from one
+     * rank with one tag match receives in order. A message may be shorter than its receive, and is
+     * never longer. One receive at a time has COLLSHIM_ANY_SOURCE as `peer`, on its own tag. */
+    collshim_status (*send)(void *context, int peer, int tag, const void *buffer, size_t bytes,
+                            void **transfer);
+    collshim_status (*recv)(void *context, int peer, int tag, void *buffer, size_t bytes,
+                            void **transfer);
+
+    /* A transport that can be polled gives `test`. One that cannot gives `wait`, which the library
+     * calls on threads of its own and which has no deadline, and `interrupt`, which another thread
+     * calls, perhaps repeatedly, to make that `wait` return. */
+    collshim_status (*test)(void *context, void *transfer, bool *done);
+    collshim_status (*wait)(void *context, void *transfer);
+    void (*interrupt)(void *context, void *transfer);
+
+    /* Frees a transfer, abandoning it if it is incomplete. Returns whether its buffer is safe from
+     * further use by the transport. The library never reuses one that is not. */
+    bool (*release)(void *context, void *transfer);
+
+    /* Optional, all four or none: the transport's own blocking collectives.
+     * `offers` names the routine that gives the right result for such a call, or returns NULL.
+     * `team_open` is called by all of `ranks` together, with a `tag` that is theirs alone. */
+    const char *(*offers)(collshim_operation operation, collshim_dtype dtype, collshim_redop redop);
+    collshim_status (*team_open)(void *context, const int *ranks, int count, int tag, void **team);
+    collshim_status (*team_run)(void *team, const collshim_native_call *call);
+    void (*team_close)(void *team);
+
+    /* Optional: ends the whole job, when one of those collectives is stuck past its deadline. */
+    void (*abort_job)(void *context);
+} collshim_transport;
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,91 @@
+/* The collective that makes node-shared buffers. */
+#include "fallback/try.h"
+#include "lib/calls/hosting.h"
+#include "lib/calls/run.h"
+#include "lib/diagnostics/failure.h"
+#include "lib/shm/buffers.h"
+#include "lib/tables.h"
+
+#include <stdlib.h>
+#include <sys/sysinfo.h>
+
+typedef struct offer {
+    uint64_t bytes;
+    uint64_t door;
+} offer;
+
+/* Shared pages are only found when they are touched, and then there is no way to report a lack. */
+static collshim_status check_size(size_t bytes) {
+    struct sysinfo machine;
+    if (!bytes) {
+        return cs_error(COLLSHIM_ERROR_ARGUMENT, "buffer_create: the size is zero");
+    }
+    if (!sysinfo(&machine) && bytes / machine.mem_unit > machine.totalram + machine.totalswap) {
+        return cs_error(COLLSHIM_ERROR_NO_MEMORY,
+                        "buffer_create: %zu bytes is more than this machine has", bytes);
+    }
+    return COLLSHIM_OK;
+}
+
+static collshim_status swap_offers(collshim_group *group, offer mine, offer *all) {
+    size_t words = sizeof mine / sizeof(uint64_t);
+    collshim_tensor send = collshim_dense(&mine, words);
+    collshim_tensor recv = collshim_dense(all, words * (size_t)group->size);
+    cs_arguments arguments = {CS_OP_BUFFER_CREATE, COLLSHIM_UINT64, .send = &send, .recv = &recv,
+                              .tensors = 1};
+    CS_TRY(cs_submit(group, &arguments, NULL));
+    for (int rank = 1; rank < group->size; rank++) {
+        if (all[rank].bytes != all[0].bytes) {
+            return cs_error(
+                COLLSHIM_ERROR_MISMATCH,
+                "the size differs between ranks: rank 0 asked for %zu bytes, and rank %d "
+                "for %zu",
+                (size_t)all[0].bytes, rank, (size_t)all[rank].bytes);
+        }
+    }
+    return COLLSHIM_OK;
+}
+
+static collshim_status share(collshim_group *group, size_t bytes, offer *all, cs_door *door,
+                             cs_buffer *buffer) {
+    int neighbours = group->team.size ? group->team.size : 1;
+    if (group->team.rank == 0) {
+        CS_TRY(cs_door_open(door));
+    }
+    CS_TRY(swap_offers(group, (offer){bytes, door->name}, all));
+    buffer->id = all[cs_ranks_of(&group->layout, group->layout.node_of[group->rank])[0]].door;
+    buffer->team = &group->team;
+    buffer->stride = cs_whole_pages(bytes);
+    CS_TRY(cs_segment_share(door, buffer->id, neighbours, buffer->stride * (size_t)neighbours,
+                            cs_hosting_patience(group), &buffer->segment));
+    buffer->mine = buffer->segment.base + buffer->stride * (size_t)group->team.rank;
+    return cs_buffers_add(buffer);
+}
+
+collshim_status collshim_buffer_create(collshim_group *group, size_t bytes, void **buffer) {
+    if (!buffer) {
+        return cs_error(COLLSHIM_ERROR_ARGUMENT, "buffer_create: `buffer` is NULL");
+    }
+    *buffer = NULL;
+    CS_TRY(cs_group_check(group, "buffer_create"));
+    CS_TRY(check_size(bytes));
+    offer *all = calloc((size_t)group->size, sizeof *all);
+    if (!all) {
+        return cs_no_memory();
+    }
+    cs_door door = {0};
+    cs_buffer made = {.segment = CS_NO_SEGMENT};
+    collshim_status status = share(group, bytes, all, &door, &made);
+    cs_door_close(&door);
+    free(all);
+    if (status == COLLSHIM_OK) {
+        *buffer = made.mine;
+        return COLLSHIM_OK;
+    }
+    cs_segment_close(&made.segment);
+    cs_job_lock(group->job);
+    cs_group_failf(group, status, "buffer_create failed on rank %d: %s", group->rank,
+                   collshim_last_error());
+    cs_job_unlock(group->job);
+    return cs_group_check(group, "buffer_create");
+}

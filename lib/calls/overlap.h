@@ -1,0 +1,16 @@
+/* How a call's output lies over its input. */
+#ifndef CS_OVERLAP_H
+#define CS_OVERLAP_H
+
+#include "fallback/call.h"
+
+typedef enum cs_overlap {
+    CS_APART,
+    CS_IN_PLACE, /* only in ways that every algorithm allows for */
+    CS_TANGLED   /* or possibly so: strided tensors are judged by their outer bounds */
+} cs_overlap;
+
+/* `listed` says that the parts of a side are its tensors. */
+cs_overlap cs_overlap_of(const cs_call *call, int rank, int size, bool listed);
+
+#endif

@@ -1,0 +1,22 @@
+/* Reduction kernels, in one set per instruction set. All sets give the same bits. */
+#ifndef CS_KERNELS_H
+#define CS_KERNELS_H
+
+#include "fallback/reduction.h"
+
+#include <collshim.h>
+
+enum { CS_DTYPES = COLLSHIM_FLOAT8_E5M2 + 1, CS_REDOPS = COLLSHIM_PREMUL_SUM + 1 };
+
+typedef struct cs_kernel_set {
+    const char *name;
+    /* NULL where a pair has no meaning. AVG and PREMUL_SUM are both the scaled sum, and no other
+     * kernel reads the scaling. Integers wrap before they are divided. */
+    cs_kernel *kernels[CS_DTYPES][CS_REDOPS];
+} cs_kernel_set;
+
+/* The set called "avx512", "avx2" or "portable", or for "auto" the best of them. NULL if this CPU
+ * or this build lacks it. */
+const cs_kernel_set *cs_kernels_find(const char *name);
+
+#endif

@@ -1,0 +1,9 @@
+libcore_la_SOURCES += \
+	lib/launch/discovery.c lib/launch/launch.h \
+	lib/launch/meeting.c lib/launch/meeting.h \
+	lib/launch/meeting_folder.c lib/launch/meeting_tcp.c \
+	lib/launch/rendezvous.c \
+	lib/launch/settings.c lib/launch/settings.h \
+	lib/launch/slurm.c lib/launch/slurm.h \
+	lib/launch/socket.c lib/launch/socket.h \
+	lib/launch/values.c lib/launch/values.h

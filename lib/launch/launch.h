@@ -1,0 +1,29 @@
+/* Works out, from the environment alone, how the process was started and where its peers meet. */
+#ifndef CS_LAUNCH_H
+#define CS_LAUNCH_H
+
+#include "lib/launch/settings.h"
+
+#include <collshim/backend.h>
+
+/* Which launchers can start the MPI that the library was built with. */
+typedef enum cs_mpi_family { CS_OPEN_MPI, CS_MPICH } cs_mpi_family;
+
+typedef struct cs_launch {
+    const char *launcher; /* static */
+    int rank;
+    int size;
+    bool mpi_job; /* MPI_Init is safe, and should give this size */
+} cs_launch;
+
+/* A rank and size in `config` win over the launcher's. It is an MPI job only if the sizes agree. */
+collshim_status cs_launch_discover(const collshim_config *config, const cs_settings *settings,
+                                   cs_mpi_family family, cs_launch *launch);
+
+/* Opens the built-in rendezvous of a job of several ranks, without MPI: over TCP or in a shared
+ * folder. If the environment names neither, the error says what to change for this launcher. */
+collshim_status cs_rendezvous_open(const cs_launch *launch, const cs_settings *settings,
+                                   collshim_rendezvous *rendezvous);
+void cs_rendezvous_close(collshim_rendezvous *rendezvous);
+
+#endif

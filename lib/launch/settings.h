@@ -1,0 +1,26 @@
+/* The COLLSHIM_ environment variables, and the config that overrides them. */
+#ifndef CS_SETTINGS_H
+#define CS_SETTINGS_H
+
+#include "lib/diagnostics/log.h"
+
+#include <collshim.h>
+#include <limits.h>
+
+typedef struct cs_settings {
+    collshim_backend backend;
+    double timeout;
+    double warn_after;
+    cs_log_level log;
+    const char *kernels;           /* a name for cs_kernels_find(); static */
+    size_t chunk;                  /* bytes per step, 64 or more; 0 to size it from the caches */
+    char node[64];                 /* only ranks with equal labels try to share memory */
+    char trace_dir[PATH_MAX];      /* empty if unset */
+    char rendezvous_dir[PATH_MAX]; /* empty if unset */
+} cs_settings;
+
+/* `config` is complete and never NULL. Sets the log level, and warns, once per process, of unknown
+ * COLLSHIM_ names. */
+collshim_status cs_settings_read(const collshim_config *config, cs_settings *settings);
+
+#endif

@@ -1,0 +1,72 @@
+/* Carries packets between any two ranks of a job, in order: through rings on a node, and over the
+ * transport otherwise. Nothing here blocks. The caller holds the job's lock. */
+#ifndef CS_MAIL_H
+#define CS_MAIL_H
+
+#include "fallback/view.h"
+#include "lib/mail/packet.h"
+#include "lib/shm/rings.h"
+
+enum { CS_PACKET_TAG, CS_PAYLOAD_TAG, CS_MAIL_TAGS };
+
+typedef enum cs_presence { CS_PRESENT, CS_DEPARTED, CS_LOST } cs_presence;
+
+typedef struct cs_address {
+    int place; /* on this node, or -1 */
+    cs_presence presence;
+    bool farewelled;  /* nothing more goes to it */
+    int in_flight;    /* parcels on the wire to it */
+    int arriving;     /* parcels from it that wait for a long payload */
+    cs_parcels queue; /* parcels that wait for room */
+} cs_address;
+
+typedef struct cs_mail {
+    /* Set before cs_mail_open(). */
+    int rank;
+    int size;
+    const cs_node *node;
+    const collshim_transport *transport; /* NULL if every peer is on this node */
+    void (*deliver)(void *context, const cs_packet *packet);
+    void (*lose)(void *context, int peer);
+    void *context;
+
+    cs_address *addresses;
+    int queued; /* parcels in all the queues */
+    cs_rings rings;
+    cs_bell own_bell; /* where there are no rings */
+    bool moved;       /* since cs_mail_progress() began */
+    cs_parcel *inbox;
+    cs_parcels sending;
+    cs_parcels arriving;
+} cs_mail;
+
+collshim_status cs_mail_open(cs_mail *mail);
+void cs_mail_close(cs_mail *mail);
+
+/* Sends a packet to another rank, with packet->bytes of `payload` from `offset`. One for a rank
+ * that is gone is dropped. Fails only for lack of memory. */
+collshim_status cs_mail_post(cs_mail *mail, int peer, cs_packet *packet, const cs_view *payload,
+                             size_t offset);
+
+/* The largest payload for that peer. */
+size_t cs_mail_limit(const cs_mail *mail, int peer);
+
+/* Whether such a payload would leave at once. */
+bool cs_mail_has_room(cs_mail *mail, int peer, size_t bytes);
+
+/* Sends what waited for room, and delivers what has come. Returns whether anything moved. */
+bool cs_mail_progress(cs_mail *mail);
+
+/* Whether something is still on its way to or from a rank that is not lost. */
+bool cs_mail_busy(const cs_mail *mail);
+
+/* Notices processes on this node that have ended. */
+void cs_mail_check_node(cs_mail *mail);
+
+/* Marks a present peer as lost. */
+void cs_mail_lose(cs_mail *mail, int peer);
+
+/* Rung when a rank on this node has sent or taken something. */
+cs_bell *cs_mail_bell(cs_mail *mail);
+
+#endif

@@ -1,0 +1,37 @@
+/* Shared by the files of this folder. */
+#ifndef CS_MPI_INTERNAL_H
+#define CS_MPI_INTERNAL_H
+
+#include "lib/mpi/session.h"
+
+#include <mpi.h>
+
+struct cs_mpi {
+    MPI_Comm messages;
+    MPI_Comm parent; /* of teams, whose creation sends messages with tags of its own */
+    int rank;
+    int size;
+};
+
+/* Turns what an MPI routine returned into a status. */
+collshim_status cs_mpi_check(int code, const char *routine);
+
+#define CS_MPI(routine, ...) cs_mpi_check(routine(__VA_ARGS__), #routine)
+
+/* Refuses a process in which MPI cannot be used. With `may_start`, starts it if need be. */
+collshim_status cs_mpi_prepare(bool may_start, double timeout);
+
+/* Polls a request of start-up. If that fails, its buffers stay MPI's for good. */
+collshim_status cs_mpi_await(MPI_Request *request, double timeout);
+
+collshim_status cs_mpi_duplicate(MPI_Comm comm, double timeout, MPI_Comm *copy);
+
+collshim_status cs_mpi_open(MPI_Comm comm, double timeout, cs_mpi **mpi);
+
+/* Blocks until all of `ranks` call it. */
+collshim_status cs_mpi_create_comm(const cs_mpi *mpi, const int *ranks, int count, int tag,
+                                   MPI_Comm *comm);
+
+void cs_mpi_add_collectives(collshim_transport *transport);
+
+#endif

@@ -1,0 +1,108 @@
+#include "lib/process.h"
+
+#include "lib/group.h"
+
+#include <stdlib.h>
+
+unsigned cs_process_generation;
+
+typedef struct parked {
+    struct parked *next;
+    void *memory;
+} parked;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static LIST_HEAD(, cs_job) jobs;
+static parked *parking;
+
+static void take_lock(void) {
+    pthread_mutex_lock(&lock);
+}
+
+static void drop_lock(void) {
+    pthread_mutex_unlock(&lock);
+}
+
+static void in_child(void) {
+    cs_process_generation++;
+    drop_lock();
+}
+
+/* Returns, with a reference, a job of this process that is still open. */
+static cs_job *next_job(bool only_mpi) {
+    take_lock();
+    cs_job *job = LIST_FIRST(&jobs);
+    while (job && (job->generation != cs_process_generation || (only_mpi && !job->mpi))) {
+        job = LIST_NEXT(job, link);
+    }
+    if (job) {
+        atomic_fetch_add(&job->references, 1);
+    }
+    drop_lock();
+    return job;
+}
+
+/* Returns whether every job could be closed. */
+static bool close_jobs(bool only_mpi, int exit_status, bool may_drain) {
+    bool closed = true;
+    for (cs_job *job; (job = next_job(only_mpi)); cs_job_release(job)) {
+        cs_group_leave_all(job, exit_status, may_drain);
+        cs_job_close(job);
+        cs_job_lock(job);
+        closed &= job->state == CS_CLOSED;
+        cs_job_unlock(job);
+        cs_process_forget(job);
+    }
+    return closed;
+}
+
+void cs_process_leave_mpi(void) {
+    close_jobs(true, 0, true);
+}
+
+/* The buffers of pending calls may have gone with main()'s frame, so nothing is drained. */
+static void at_exit(int status, void *unused) {
+    (void)unused;
+    bool closed = close_jobs(false, status, false);
+    cs_mpi_finish(closed && status == 0);
+}
+
+static void install_handlers(void) {
+    pthread_atfork(take_lock, drop_lock, in_child);
+    on_exit(at_exit, NULL);
+}
+
+void cs_process_remember(cs_job *job) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, install_handlers);
+    take_lock();
+    LIST_INSERT_HEAD(&jobs, job, link);
+    drop_lock();
+}
+
+void cs_process_forget(cs_job *job) {
+    take_lock();
+    if (job->link.le_prev) {
+        LIST_REMOVE(job, link);
+        job->link.le_prev = NULL;
+    }
+    drop_lock();
+}
+
+void cs_process_park(void *memory) {
+    parked *place = malloc(sizeof *place);
+    if (place) {
+        take_lock();
+        *place = (parked){parking, memory};
+        parking = place;
+        drop_lock();
+    }
+}
+
+collshim_status cs_process_kernels(const char *name, const cs_kernel_set **kernels) {
+    *kernels = cs_kernels_find(name);
+    return *kernels
+               ? COLLSHIM_OK
+               : cs_error(COLLSHIM_ERROR_LAUNCH,
+                          "COLLSHIM_KERNELS is %s, which this CPU cannot run. Use auto.", name);
+}

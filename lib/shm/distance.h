@@ -1,0 +1,48 @@
+/* Finds out whether a peer's core shares a cache with this one.
+ *
+ * Between AMD's core complexes, data moves faster through memory than from cache to cache, and
+ * inside one the reverse holds. A guest is not told which case it is in, and unbound ranks move, so
+ * the time of a cache miss is measured now and then. No result depends on the verdict. */
+#ifndef CS_DISTANCE_H
+#define CS_DISTANCE_H
+
+#include "fallback/view.h"
+#include "lib/shm/stream.h"
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+enum { CS_FAR_FROM_BYTES = 4 << 10, CS_BYTES_PER_PROBE = 512 << 10 };
+
+typedef struct cs_distance {
+    size_t unprobed; /* bytes moved since the last probe */
+    int slow_probes; /* in a row */
+} cs_distance;
+
+/* Whether this processor is of that kind. */
+bool cs_distance_matters(void);
+
+/* Counts a transfer. */
+static inline bool cs_distance_due(cs_distance *distance, size_t bytes) {
+    return bytes >= CS_FAR_FROM_BYTES && (distance->unprobed += bytes) >= CS_BYTES_PER_PROBE;
+}
+
+/* Times a load from a line that the peer has just written. */
+void cs_distance_probe(cs_distance *distance, const atomic_size_t *line);
+
+/* Noise only ever slows a probe, so one slow one is not believed. */
+static inline bool cs_distance_is_far(const cs_distance *distance) {
+    return distance->slow_probes == 2;
+}
+
+/* cs_view_read() into shared memory, for a peer to read. */
+static inline void cs_stage(bool far, const cs_view *view, size_t offset, char *shared,
+                            size_t bytes) {
+    if (far && bytes >= CS_FAR_FROM_BYTES && !view->spans) {
+        cs_stream(shared, view->dense + offset, bytes);
+    } else {
+        cs_view_read(view, offset, shared, bytes);
+    }
+}
+
+#endif

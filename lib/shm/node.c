@@ -1,0 +1,210 @@
+#include "lib/shm/node.h"
+
+#include "fallback/try.h"
+#include "lib/diagnostics/error.h"
+#include "lib/hash.h"
+#include "lib/shm/rings.h"
+#include "lib/waiting.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+_Thread_local const char *cs_node_label;
+
+typedef struct card {
+    uint64_t machine; /* one running kernel */
+    uint64_t reach;   /* ranks that differ here need not try */
+    uint64_t process;
+    uint64_t door;
+    cpu_set_t cores;
+} card;
+
+typedef struct search {
+    const collshim_rendezvous *rendezvous;
+    int rank;
+    int size;
+    double timeout;
+    card *cards;
+    cs_door door;
+    int connection; /* to the leader's door */
+} search;
+
+static uint64_t machine_key(void) {
+    char boot[64] = "";
+    int file = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+    if (file < 0 || read(file, boot, sizeof boot - 1) <= 0) {
+        gethostname(boot, sizeof boot - 1);
+    }
+    if (file >= 0) {
+        close(file);
+    }
+    return cs_hash_text(0, boot);
+}
+
+static uint64_t namespace_key(const char *path) {
+    struct stat status;
+    return stat(path, &status) ? 0 : status.st_ino;
+}
+
+static card my_card(const search *state, const cs_settings *settings) {
+    card mine = {.machine = machine_key(), .door = state->door.name};
+    uint64_t network = cs_hash(mine.machine, namespace_key("/proc/self/ns/net"));
+    mine.reach =
+        cs_hash_text(cs_hash(network, geteuid()), cs_node_label ? cs_node_label : settings->node);
+    mine.process = cs_hash(cs_hash(0, namespace_key("/proc/self/ns/pid")), (uint64_t)getpid());
+    if (sched_getaffinity(0, sizeof mine.cores, &mine.cores)) {
+        memset(&mine.cores, 0xff, sizeof mine.cores);
+    }
+    return mine;
+}
+
+static bool crowded(const search *state) {
+    cpu_set_t cores;
+    CPU_ZERO(&cores);
+    int ranks = 0;
+    for (const card *other = state->cards; other < state->cards + state->size; other++) {
+        if (other->machine == state->cards[state->rank].machine) {
+            CPU_OR(&cores, &cores, &other->cores);
+            ranks++;
+        }
+    }
+    return ranks > CPU_COUNT(&cores);
+}
+
+static collshim_status exchange(const search *state, const void *mine, void *all, size_t bytes) {
+    return state->rendezvous->exchange(state->rendezvous->context, mine, all, bytes,
+                                       state->timeout);
+}
+
+/* The lowest rank whose door this one can reach. */
+static int knock_on_doors(search *state) {
+    const card *mine = &state->cards[state->rank];
+    for (int rank = 0; rank < state->rank; rank++) {
+        if (state->cards[rank].door && state->cards[rank].reach == mine->reach &&
+            (state->connection = cs_door_knock(state->cards[rank].door)) >= 0) {
+            return rank;
+        }
+    }
+    return state->rank;
+}
+
+static void list_neighbours(const search *state, cs_node *node) {
+    node->nodes = node->size = 0;
+    for (int rank = 0; rank < state->size; rank++) {
+        node->nodes += node->leader_of[rank] == rank;
+        if (rank == state->rank) {
+            node->place = node->size;
+        }
+        if (node->leader_of[rank] == node->leader_of[state->rank]) {
+            bool same = state->cards[rank].process == state->cards[state->rank].process;
+            node->neighbours[node->size++] = (cs_neighbour){rank, same};
+        }
+    }
+}
+
+static collshim_status until_timeout(void *context, cs_wait *wait) {
+    const search *state = context;
+    return cs_idle(wait) < state->timeout
+               ? COLLSHIM_OK
+               : cs_error(COLLSHIM_ERROR_TIMEOUT, "timed out handing over shared memory");
+}
+
+/* The kernel drops a record lock when its process ends, and a forked child does not inherit it. */
+static struct flock life_sign(int place) {
+    return (struct flock){.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = place, .l_len = 1};
+}
+
+static bool share_segment(search *state, cs_node *node) {
+    if (node->size == 1) {
+        return true;
+    }
+    size_t bytes = cs_rings_bytes(node->size) * (size_t)node->size;
+    cs_patience patience = {until_timeout, state};
+    collshim_status status;
+    if (node->place == 0) {
+        status = cs_segment_give(&state->door, node->size - 1, bytes, patience, &node->segment);
+    } else {
+        status = cs_segment_take(state->connection, bytes, patience, &node->segment);
+        state->connection = -1;
+    }
+    cs_door_close(&state->door);
+    if (status != COLLSHIM_OK) {
+        cs_log(CS_LOG_WARN, "rank %d goes on without shared memory: %s", state->rank,
+               collshim_last_error());
+        return false;
+    }
+    struct flock sign = life_sign(node->place);
+    return !fcntl(node->segment.file, F_SETLK, &sign);
+}
+
+/* Breaks up each node in which some rank failed. */
+static collshim_status confirm(const search *state, bool succeeded, cs_node *node) {
+    bool *results = malloc((size_t)state->size);
+    collshim_status status = results ? exchange(state, &succeeded, results, 1) : cs_no_memory();
+    for (int rank = 0; status == COLLSHIM_OK && rank < state->size; rank++) {
+        results[node->leader_of[rank]] &= results[rank];
+    }
+    for (int rank = 0; status == COLLSHIM_OK && rank < state->size; rank++) {
+        if (!results[node->leader_of[rank]]) {
+            node->leader_of[rank] = rank;
+        }
+    }
+    free(results);
+    return status;
+}
+
+static collshim_status find(search *state, const cs_settings *settings, bool share, cs_node *node) {
+    if (share && cs_door_open(&state->door) != COLLSHIM_OK) {
+        cs_log(CS_LOG_WARN, "rank %d: %s", state->rank, collshim_last_error());
+    }
+    card mine = my_card(state, settings);
+    CS_TRY(exchange(state, &mine, state->cards, sizeof mine));
+    node->crowded = crowded(state);
+
+    int leader = knock_on_doors(state);
+    CS_TRY(exchange(state, &leader, node->leader_of, sizeof leader));
+    for (int rank = state->size - 1; rank >= 0; rank--) {
+        int chosen = node->leader_of[rank];
+        if (chosen < 0 || chosen > rank || node->leader_of[chosen] != chosen) {
+            node->leader_of[rank] = rank;
+        }
+    }
+    list_neighbours(state, node);
+    if (node->nodes < state->size) {
+        CS_TRY(confirm(state, share_segment(state, node), node));
+        list_neighbours(state, node);
+    }
+    return COLLSHIM_OK;
+}
+
+collshim_status cs_node_find(const collshim_rendezvous *rendezvous, int rank, int size,
+                             const cs_settings *settings, bool share, cs_node *node) {
+    search state = {rendezvous, rank, size, settings->timeout, .connection = -1};
+    state.cards = calloc((size_t)size, sizeof *state.cards);
+    node->leader_of = calloc((size_t)size, sizeof *node->leader_of);
+    node->neighbours = calloc((size_t)size, sizeof *node->neighbours);
+    collshim_status status = state.cards && node->leader_of && node->neighbours
+                                 ? find(&state, settings, share, node)
+                                 : cs_no_memory();
+    if (state.connection >= 0) {
+        close(state.connection);
+    }
+    cs_door_close(&state.door);
+    free(state.cards);
+    return status;
+}
+
+void cs_node_close(cs_node *node) {
+    cs_segment_close(&node->segment);
+    free(node->leader_of);
+    free(node->neighbours);
+}
+
+bool cs_node_alive(const cs_node *node, int place) {
+    struct flock sign = life_sign(place);
+    return node->neighbours[place].same_process || fcntl(node->segment.file, F_GETLK, &sign) ||
+           sign.l_type != F_UNLCK;
+}

@@ -1,0 +1,153 @@
+#include "lib/shm/rings.h"
+
+#include "lib/diagnostics/error.h"
+#include "lib/topology/topology.h"
+
+#include <stdlib.h>
+
+enum {
+    BUDGET = 2 << 20, /* for all of a rank's rings */
+    SMALLEST_RING = 8 << 10,
+    LARGEST_RING = 512 << 10,
+    RECORDS_PER_RING = 8,
+    APART = 2 * CS_LINE, /* adjacent lines are fetched in pairs */
+    WRAP = 1             /* in place of a length: go on at the start of the ring */
+};
+
+/* The reader polls the length, which shares a line with a small record. The writer zeroes the
+ * next length before it publishes this one, so old bytes are never taken for a length. */
+typedef struct record {
+    atomic_size_t length;
+    char content[];
+} record;
+
+typedef struct ring {
+    atomic_size_t freed;
+    char apart[APART - sizeof(atomic_size_t)];
+    atomic_bool far; /* the reader's verdict */
+    char apart_too[APART - sizeof(atomic_bool)];
+    char data[];
+} ring;
+
+/* A power of two. */
+static size_t capacity_for(int ranks) {
+    size_t capacity = LARGEST_RING;
+    while (capacity > SMALLEST_RING && capacity * (size_t)ranks > BUDGET) {
+        capacity /= 2;
+    }
+    return capacity;
+}
+
+/* A rank's region is its bell, then the rings that it reads. */
+size_t cs_rings_bytes(int ranks) {
+    return cs_whole_pages(APART + (size_t)(ranks - 1) * (sizeof(ring) + capacity_for(ranks)));
+}
+
+static char *region_of(const cs_rings *rings, int place) {
+    return rings->node->segment.base + (size_t)place * rings->region_bytes;
+}
+
+static ring *ring_between(const cs_rings *rings, int writer, int reader) {
+    size_t index = (size_t)(writer - (writer > reader));
+    return (ring *)(region_of(rings, reader) + APART + index * (sizeof(ring) + rings->capacity));
+}
+
+static record *record_at(const cs_rings *rings, ring *within, size_t position) {
+    return (record *)(within->data + (position & (rings->capacity - 1)));
+}
+
+static size_t length_of(size_t bytes) {
+    return cs_round_up(sizeof(record) + bytes, CS_LINE);
+}
+
+static size_t until_end(const cs_rings *rings, size_t position) {
+    return rings->capacity - (position & (rings->capacity - 1));
+}
+
+collshim_status cs_rings_open(cs_rings *rings, const cs_node *node) {
+    size_t capacity = capacity_for(node->size);
+    *rings = (cs_rings){.node = node,
+                        .region_bytes = cs_rings_bytes(node->size),
+                        .capacity = capacity,
+                        .record_limit =
+                            cs_max(capacity / RECORDS_PER_RING + CS_LINE, CS_SMALLEST_RECORD_LIMIT),
+                        .probes = cs_distance_matters(),
+                        .ends = calloc((size_t)node->size, sizeof *rings->ends)};
+    cs_topology_place(region_of(rings, node->place), rings->region_bytes);
+    return rings->ends ? COLLSHIM_OK : cs_no_memory();
+}
+
+void cs_rings_close(cs_rings *rings) {
+    free(rings->ends);
+}
+
+cs_bell *cs_rings_bell(const cs_rings *rings, int place) {
+    return (cs_bell *)region_of(rings, place);
+}
+
+static void publish(cs_rings *rings, int place, size_t step, size_t length) {
+    ring *out = ring_between(rings, rings->node->place, place);
+    size_t position = rings->ends[place].written;
+    atomic_store_explicit(&record_at(rings, out, position + step)->length, 0, memory_order_relaxed);
+    atomic_store_explicit(&record_at(rings, out, position)->length, length, memory_order_release);
+    rings->ends[place].written += step;
+}
+
+void *cs_rings_reserve(cs_rings *rings, int place, size_t bytes) {
+    ring *out = ring_between(rings, rings->node->place, place);
+    cs_ring_ends *ends = &rings->ends[place];
+    size_t tail = until_end(rings, ends->written);
+    size_t skipped = length_of(bytes) > tail ? tail : 0;
+    size_t end = ends->written + skipped + length_of(bytes) + CS_LINE;
+    if (end - ends->freed > rings->capacity) {
+        ends->freed = atomic_load_explicit(&out->freed, memory_order_acquire);
+        if (end - ends->freed > rings->capacity) {
+            return NULL;
+        }
+    }
+    if (skipped) {
+        publish(rings, place, skipped, WRAP);
+    }
+    return record_at(rings, out, ends->written)->content;
+}
+
+void cs_rings_commit(cs_rings *rings, int place, size_t bytes) {
+    publish(rings, place, length_of(bytes), length_of(bytes));
+    cs_bell_ring(cs_rings_bell(rings, place));
+}
+
+bool cs_rings_far(const cs_rings *rings, int place) {
+    const ring *out = ring_between(rings, rings->node->place, place);
+    return atomic_load_explicit(&out->far, memory_order_relaxed);
+}
+
+/* The writer has just zeroed the length that follows the record. */
+static void probe(cs_rings *rings, ring *in, cs_ring_ends *ends, size_t length) {
+    bool was_far = cs_distance_is_far(&ends->distance);
+    cs_distance_probe(&ends->distance, &record_at(rings, in, ends->read + length)->length);
+    if (cs_distance_is_far(&ends->distance) != was_far) {
+        atomic_store_explicit(&in->far, !was_far, memory_order_relaxed);
+    }
+}
+
+const void *cs_rings_peek(cs_rings *rings, int place) {
+    ring *in = ring_between(rings, place, rings->node->place);
+    for (cs_ring_ends *ends = &rings->ends[place];; ends->read += until_end(rings, ends->read)) {
+        record *next = record_at(rings, in, ends->read);
+        size_t length = atomic_load_explicit(&next->length, memory_order_acquire);
+        if (rings->probes && cs_distance_due(&ends->distance, length)) {
+            probe(rings, in, ends, length);
+        }
+        if (length != WRAP) {
+            return length ? next->content : NULL;
+        }
+    }
+}
+
+void cs_rings_consume(cs_rings *rings, int place) {
+    ring *in = ring_between(rings, place, rings->node->place);
+    size_t *read = &rings->ends[place].read;
+    *read += atomic_load_explicit(&record_at(rings, in, *read)->length, memory_order_relaxed);
+    atomic_store_explicit(&in->freed, *read, memory_order_release);
+    cs_bell_ring(cs_rings_bell(rings, place));
+}

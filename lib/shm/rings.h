@@ -1,0 +1,50 @@
+/* Records between the ranks of a node: one ring, with one writer and one reader, for each ordered
+ * pair. A rank that is stopped half-way through a record therefore holds up nobody else's. */
+#ifndef CS_RINGS_H
+#define CS_RINGS_H
+
+#include "lib/shm/distance.h"
+#include "lib/shm/node.h"
+#include "lib/waiting.h"
+
+/* Every ring takes a record of this size, however many ranks there are. */
+enum { CS_SMALLEST_RECORD_LIMIT = 2560 };
+
+/* Bytes written and read so far, as this rank knows them. */
+typedef struct cs_ring_ends {
+    size_t written;
+    size_t freed; /* of `written`, when last looked up */
+    size_t read;
+    cs_distance distance; /* as seen in reading */
+} cs_ring_ends;
+
+typedef struct cs_rings {
+    const cs_node *node;
+    size_t region_bytes;
+    size_t capacity;
+    size_t record_limit;
+    bool probes;
+    cs_ring_ends *ends; /* by place */
+} cs_rings;
+
+/* Shared bytes per rank. */
+size_t cs_rings_bytes(int ranks);
+
+collshim_status cs_rings_open(cs_rings *rings, const cs_node *node);
+void cs_rings_close(cs_rings *rings);
+
+/* Rung when the rank at `place` has a new record, or new room. */
+cs_bell *cs_rings_bell(const cs_rings *rings, int place);
+
+/* Room for a record to `place`, or NULL if there is none now. Fill it, then commit it. */
+void *cs_rings_reserve(cs_rings *rings, int place, size_t bytes);
+void cs_rings_commit(cs_rings *rings, int place, size_t bytes);
+
+/* What the rank at `place` has found its distance to be. */
+bool cs_rings_far(const cs_rings *rings, int place);
+
+/* The next record from `place`, or NULL. It stays valid until it is consumed. */
+const void *cs_rings_peek(cs_rings *rings, int place);
+void cs_rings_consume(cs_rings *rings, int place);
+
+#endif

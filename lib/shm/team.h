@@ -1,0 +1,184 @@
+/* A group's ranks on one node, and the protocol that all their collectives use.
+ *
+ * A collective is a run of steps. In a step each rank writes its data, posts its flag, awaits
+ * everybody else's, and then reads. A flag is a release store that carries the call's signature.
+ * Whoever has seen the flags of step s knows that all are done reading step s - 1, so two places
+ * used in turn need no closing barrier.
+ *
+ * Data for all goes on the writer's board. Data for one peer goes in a tray: a pair of ranks has
+ * two, and each writes to the one that it has just read. Those lines are in its own cache, which
+ * saves taking them back from the peer's. Steps that carry little leave the trays as they are. Two
+ * ranks alone also swap their flags in that way. */
+#ifndef CS_TEAM_H
+#define CS_TEAM_H
+
+#include "fallback/try.h"
+#include "lib/shm/distance.h"
+#include "lib/shm/segment.h"
+#include "lib/waiting.h"
+
+enum { CS_INLINE_BYTES = 48, CS_FLAG_ROOM = 2 * CS_LINE, CS_FLAGS_ROOM = 2 * CS_FLAG_ROOM };
+
+enum { CS_LARGEST_CHUNK = 1 << 20 };
+
+typedef struct cs_flag {
+    _Atomic uint64_t step;
+    uint64_t signature;
+    char payload[CS_INLINE_BYTES]; /* in place of the board or the trays, if the data fits */
+} cs_flag;
+
+/* Written rarely, so that reading it costs nothing. */
+typedef struct cs_team_header {
+    cs_bell bell;
+    atomic_bool broken; /* some rank has left a call half-way */
+    struct {
+        _Alignas(1024) atomic_size_t step; /* far enough from the rest not to be prefetched */
+    } probes[2];
+} cs_team_header;
+
+typedef struct cs_team {
+    /* Set before cs_team_open(). */
+    int rank;
+    int size;
+    unsigned spins;
+    size_t chunk; /* whole lines, up to CS_LARGEST_CHUNK */
+    bool probes;  /* keeps track of `distance`; for two ranks, and the same on both */
+    collshim_status (*pause)(void *context, cs_wait *wait, double *nap);
+    void *context;
+    cs_segment segment;
+
+    uint64_t step;      /* the last one posted */
+    uint64_t swaps;     /* steps so far that may have used the trays */
+    bool has_read_tray; /* with one peer: in the last of those, so the next to write is in cache */
+    cs_team_header *header;
+    char *regions;
+    size_t region_bytes; /* a rank's two flags, two boards of a chunk, and a tray per peer */
+    size_t portion;      /* bytes in a tray */
+    size_t stream_from;  /* outputs of this size would only flush the cache */
+    char *spare;         /* two private chunks, for data that is not contiguous */
+    const void **sources;
+    bool has_buffers; /* node-shared ones have been made */
+    cs_distance distance;
+} cs_team;
+
+/* The size of the segment that the caller shares before it opens the team. */
+size_t cs_team_segment_bytes(int size, size_t chunk);
+
+collshim_status cs_team_open(cs_team *team);
+void cs_team_close(cs_team *team);
+
+/* Tells ranks that read this one's buffers directly that those may change from now on. */
+void cs_team_break(cs_team *team);
+
+/* A step of its own, which renews `distance`. */
+collshim_status cs_team_probe(cs_team *team, const cs_call *call);
+
+/* Returns COLLSHIM_ERROR_MISMATCH. An all_to_all may go on after that, so the counts that follow
+ * from each rank's own call start afresh. */
+collshim_status cs_team_disagree(cs_team *team);
+
+/* Awaits all flags, without spinning. */
+collshim_status cs_team_wait_long(cs_team *team);
+
+static inline char *cs_team_region(const cs_team *team, int rank) {
+    return team->regions + (size_t)rank * team->region_bytes;
+}
+
+static inline cs_flag *cs_team_flag(const cs_team *team, int rank, uint64_t step) {
+    int odd = (int)(step & 1);
+    return (cs_flag *)(team->size == 2 ? cs_team_region(team, rank ^ odd)
+                                       : cs_team_region(team, rank) + (odd ? CS_FLAG_ROOM : 0));
+}
+
+/* Each of these says where up to `bytes` lie in a step. Writer and reader give the same `bytes`.
+ * A rank writes for step team->step + 1, and reads team->step once it has awaited it. */
+
+static inline char *cs_team_board(const cs_team *team, int rank, uint64_t step, size_t bytes) {
+    return bytes <= CS_INLINE_BYTES
+               ? cs_team_flag(team, rank, step)->payload
+               : cs_team_region(team, rank) + CS_FLAGS_ROOM + (step & 1) * team->chunk;
+}
+
+static inline char *cs_team_tray(const cs_team *team, int from, int to, uint64_t step,
+                                 size_t bytes) {
+    if (bytes * (size_t)(team->size - 1) <= CS_INLINE_BYTES) {
+        return cs_team_flag(team, from, step)->payload + (size_t)(to - (to > from)) * bytes;
+    }
+    bool odd = (team->swaps + step - team->step) & 1;
+    int owner = odd ? from : to;
+    int other = odd ? to : from;
+    return cs_team_region(team, owner) + CS_FLAGS_ROOM + 2 * team->chunk +
+           (size_t)(other - (other > owner)) * team->portion;
+}
+
+/* For data that all peers read: the board, or the tray if there is one peer. */
+static inline char *cs_team_notice(const cs_team *team, int rank, uint64_t step, size_t bytes) {
+    return team->size == 2 ? cs_team_tray(team, rank, 1 - rank, step, bytes)
+                           : cs_team_board(team, rank, step, bytes);
+}
+
+/* Going round from its own rank keeps all ranks from reading one board at once. */
+static inline int cs_team_next(const cs_team *team, int rank) {
+    return rank + 1 == team->size ? 0 : rank + 1;
+}
+
+/* Copies a piece of a part of what the call sends to `shared`. */
+static inline void cs_team_stage(const cs_team *team, const cs_call *call, int part, size_t offset,
+                                 size_t piece, char *shared) {
+    const cs_side *send = &call->send;
+    cs_stage(cs_distance_is_far(&team->distance) && !team->has_read_tray, &send->view,
+             cs_part_offset(send, part) + offset, shared,
+             cs_piece_of(cs_part_bytes(send, part), offset, piece));
+}
+
+/* Puts a piece of each peer's part in its tray for the next step. */
+static inline void cs_team_fill_trays(const cs_team *team, const cs_call *call, size_t offset,
+                                      size_t piece) {
+    for (int peer = 0; peer < team->size; peer++) {
+        if (peer != team->rank && cs_flows(call, team->rank, peer)) {
+            cs_team_stage(team, call, peer, offset, piece,
+                          cs_team_tray(team, team->rank, peer, team->step + 1, piece));
+        }
+    }
+}
+
+static inline void cs_team_post(cs_team *team, const cs_call *call) {
+    cs_flag *flag = cs_team_flag(team, team->rank, ++team->step);
+    if (call->largest * (size_t)(team->size - 1) > CS_INLINE_BYTES) {
+        team->swaps++;
+        team->has_read_tray = cs_flows(call, cs_team_next(team, team->rank), team->rank);
+    }
+    flag->signature = call->signature;
+    atomic_store_explicit(&flag->step, team->step, memory_order_release);
+    cs_bell_ring(&team->header->bell);
+}
+
+static inline bool cs_team_sees(const cs_team *team, const cs_flag *flag) {
+    return atomic_load_explicit(&flag->step, memory_order_acquire) == team->step;
+}
+
+static inline collshim_status cs_team_await(cs_team *team, const cs_call *call) {
+    bool agreed = true;
+    for (int rank = 0; rank < team->size; rank++) {
+        if (rank == team->rank) {
+            continue;
+        }
+        const cs_flag *flag = cs_team_flag(team, rank, team->step);
+        for (unsigned spins = team->spins; !cs_team_sees(team, flag); spins--) {
+            if (!spins) {
+                CS_TRY(cs_team_wait_long(team));
+                break;
+            }
+            cs_relax();
+        }
+        agreed &= flag->signature == call->signature;
+    }
+    return agreed ? COLLSHIM_OK : cs_team_disagree(team);
+}
+
+static inline collshim_status cs_team_step(cs_team *team, const cs_call *call) {
+    cs_team_post(team, call);
+    return cs_team_await(team, call);
+}
+
+#endif
