@@ -24,3 +24,4 @@ include lib/Makefile.inc
 include lib/kernels/Makefile.inc
 include lib/launch/Makefile.inc
 include fallback/gloo/Makefile.inc
+include tools/Makefile.inc

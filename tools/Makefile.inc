@@ -1,0 +1,17 @@
+bin_PROGRAMS += tools/collshim
+tools_collshim_LDADD = libcollshim.la
+tools_collshim_SOURCES = \
+	tools/capabilities.c tools/capabilities.h \
+	tools/commands.h \
+	tools/doctor/doctor.c \
+	tools/doctor/facts.c tools/doctor/facts.h \
+	tools/doctor/findings.c tools/doctor/findings.h \
+	tools/info.c \
+	tools/main.c \
+	tools/output.c tools/output.h \
+	tools/run.c tools/run.h \
+	tools/trace/record.c tools/trace/record.h \
+	tools/trace/report.c tools/trace/timeline.c tools/trace/trace.c
+
+dist_man1_MANS = tools/collshim.1 tools/collshim-bench.1
+EXTRA_DIST += tools/capabilities-page docs/capabilities.md docs/launching.md
