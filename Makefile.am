@@ -25,3 +25,4 @@ include lib/kernels/Makefile.inc
 include lib/launch/Makefile.inc
 include fallback/gloo/Makefile.inc
 include tools/Makefile.inc
+include bench/Makefile.inc

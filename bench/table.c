@@ -1,0 +1,74 @@
+#include "bench/operations.h"
+#include "bench/report.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+void table_begin(const setup *s) {
+    const options *o = s->options;
+    printf("# %d rank%s on %s, %s kernels, %s buffers\n", s->job->size, s->job->size > 1 ? "s" : "",
+           s->group.name, s->library.kernels, o->shared ? "node-shared" : "private");
+    for (size_t i = 0; i < o->contender_count; i++) {
+        if (s->versions[i]) {
+            printf("# %s: %s\n", o->contenders[i]->name, s->versions[i]);
+        }
+    }
+    printf("# Times are medians of %zu turns. A speedup is the rival's time over collshim's.\n",
+           o->turns);
+}
+
+void table_begin_sweep(const setup *s, const bench_call *call) {
+    const options *o = s->options;
+    printf("#\n# %s\n#%10s %10s %11s %7s %4s %10s %7s %7s %6s", call->operation->name, "size",
+           "count", "type", "redop", "root", "time", "algbw", "busbw", "#wrong");
+    for (size_t i = 1; i < o->contender_count; i++) {
+        printf(" %10s %7s", o->contenders[i]->name, "speedup");
+    }
+    printf("\n#%10s %10s %24s %10s %7s %7s", "(B)", "(elements)", "", "(us)", "(GB/s)", "(GB/s)");
+    for (size_t i = 1; i < o->contender_count; i++) {
+        printf(" %*s", i == 1 ? 17 : 18, "(us)");
+    }
+    putchar('\n');
+}
+
+static void print_rival(const result *rival, const result *ours) {
+    if (!rival->ran) {
+        printf(" %10s %7s", "-", "-");
+    } else if (rival->wrong) {
+        printf(" %10.3f %7s", rival->median * 1e6, "wrong");
+    } else {
+        printf(" %10.3f %6.2fx", rival->median * 1e6, rival->median / ours->median);
+    }
+}
+
+void table_row(const setup *s, const bench_call *call, const result *results) {
+    const options *o = s->options;
+    char root[16] = "-", wrong[24] = "N/A";
+    if (call->operation->rooted) {
+        snprintf(root, sizeof root, o->root == ROTATING_ROOT ? "each" : "%d", o->root);
+    }
+    if (o->checked_calls) {
+        snprintf(wrong, sizeof wrong, "%" PRIu64, results[0].wrong);
+    }
+    const double rate = (double)call->bytes / results[0].median * 1e-9;
+    printf("%11zu %10zu %11s %7s %4s %10.3f %7.2f %7.2f %6s", call->bytes, call->count,
+           collshim_dtype_name(call->dtype),
+           bench_reduces(call) ? collshim_redop_name(call->redop) : "none", root,
+           results[0].median * 1e6, rate, rate * bus_factor(call), wrong);
+    for (size_t i = 1; i < o->contender_count; i++) {
+        print_rival(&results[i], &results[0]);
+    }
+    putchar('\n');
+    fflush(stdout);
+}
+
+void table_end_sweep(const setup *s, const summary *summaries) {
+    for (size_t i = 1; i < s->options->contender_count; i++) {
+        const summary *sum = &summaries[i];
+        if (sum->sizes) {
+            printf("# Speedup over %s: geometric mean %.2fx, worst %.2fx at %zu B\n",
+                   s->options->contenders[i]->name, exp(sum->log_sum / (double)sum->sizes),
+                   sum->worst, sum->worst_bytes);
+        }
+    }
+}
