@@ -26,3 +26,4 @@ include lib/launch/Makefile.inc
 include fallback/gloo/Makefile.inc
 include tools/Makefile.inc
 include bench/Makefile.inc
+include python/Makefile.inc

@@ -1,0 +1,5 @@
+"""`python -m collshim` is the `collshim` command."""
+
+from ._commands import collshim
+
+collshim()

@@ -1,0 +1,40 @@
+"""The package's commands. All but `collshim run` are C programs that the wheel carries."""
+
+import os
+import signal
+import sys
+from collections.abc import Mapping, Sequence
+from typing import NoReturn
+
+from . import _run
+from ._library import NATIVE, Error, library
+
+EXIT_NOT_FOUND = 127
+
+
+def collshim() -> NoReturn:
+    if sys.argv[1:2] == ["run"]:
+        become(*_run.prepare(sys.argv[2:], os.environ))
+    become_native("collshim")
+
+
+def collshim_bench() -> NoReturn:
+    become_native("collshim-bench")
+
+
+def become_native(program: str) -> NoReturn:
+    try:
+        library()  # its message names the missing package, and the loader's would not
+    except Error as error:
+        sys.exit(str(error))
+    become([str(NATIVE / "bin" / program), *sys.argv[1:]], os.environ)
+
+
+def become(command: Sequence[str], environment: Mapping[str, str]) -> NoReturn:
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    try:
+        os.execvpe(command[0], list(command), environment)
+    except OSError as error:
+        print(f"collshim: cannot run {command[0]}: {error.strerror}", file=sys.stderr)
+        sys.exit(EXIT_NOT_FOUND)

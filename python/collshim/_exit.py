@@ -1,0 +1,12 @@
+"""Why the interpreter is exiting."""
+
+import sys
+
+
+def uncaught_error() -> str | None:
+    """The exception that ended the program, as one line for the other ranks."""
+    error = getattr(sys, "last_value", None)
+    # A prompt and pytest also set last_value, for exceptions that the program survived.
+    if error is None or hasattr(sys, "ps1") or "_pytest" in sys.modules:
+        return None
+    return f"uncaught {type(error).__name__}: {error}".splitlines()[0]

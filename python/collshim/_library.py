@@ -1,0 +1,74 @@
+"""Loads the C library that the package carries, and turns its statuses into exceptions."""
+
+import ctypes
+import functools
+import itertools
+import re
+from pathlib import Path
+
+from . import _abi
+
+NATIVE = Path(__file__).parent / "_native"
+LIBRARY = NATIVE / "lib/libcollshim.so.0"
+
+DEBIAN_PACKAGES = {"libmpich": "mpich", "libmpi": "openmpi-bin", "libhwloc": "libhwloc15"}
+
+
+class Error(RuntimeError):
+    """A call was refused or failed. `status` names the collshim_status, such as "timeout"."""
+
+    def __init__(self, message: str, status: str = "system") -> None:
+        super().__init__(message)
+        self.status = status
+
+
+@functools.cache
+def library() -> ctypes.CDLL:
+    try:
+        loaded = ctypes.CDLL(str(LIBRARY))
+    except OSError as error:
+        raise Error(explain_load_failure(str(error))) from None
+    _abi.declare(loaded)
+    return loaded
+
+
+def explain_load_failure(reason: str) -> str:
+    for prefix, package in DEBIAN_PACKAGES.items():
+        if reason.startswith(prefix):
+            return (
+                f"collshim cannot load {reason}. Install it (apt install {package}), or add its "
+                "folder to LD_LIBRARY_PATH."
+            )
+    return f"collshim cannot load its library: {reason}. Reinstall the package on this machine."
+
+
+def check(status: int) -> None:
+    if status != 0:
+        c = library()
+        raise Error(c.collshim_last_error().decode(errors="replace"), names("status")[status])
+
+
+@functools.cache
+def names(enum: str) -> list[str]:
+    """The names of collshim_<enum>, by value."""
+    name_of = getattr(library(), f"collshim_{enum}_name")
+    return [name.decode() for name in itertools.takewhile(bool, map(name_of, itertools.count()))]
+
+
+def value_of(enum: str, name: str) -> int:
+    if name not in names(enum):
+        raise ValueError(f"{name!r} is no {enum}; the choices are {', '.join(names(enum))}")
+    return names(enum).index(name)
+
+
+def refuse_second_mpi() -> None:
+    """Two MPIs export the same names with different handle types, and crash each other."""
+    library()
+    maps = Path("/proc/self/maps").read_text(errors="replace")
+    loaded = sorted(set(re.findall(r"(/.*/libmpi(?:ch|_abi)?\.so[.\d]*)$", maps, re.MULTILINE)))
+    if len(loaded) > 1:
+        raise Error(
+            f"this process has loaded two MPI libraries, {' and '.join(loaded)}. Build collshim "
+            "and the other package, often mpi4py, against the same one.",
+            "launch",
+        )

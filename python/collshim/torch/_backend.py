@@ -1,0 +1,65 @@
+"""Registers the backend with torch, makes its groups, and settles them at exit."""
+
+import atexit
+import functools
+from typing import Any
+
+import torch
+import torch.distributed as dist
+
+from .. import _run
+from .._exit import uncaught_error
+from .._queries import query_group
+from . import _rendezvous, _world
+from ._compile import adapter, say
+
+NAME = "collshim"
+CPU = torch.device("cpu")
+
+
+def register() -> None:
+    dist.Backend.register_backend(NAME, create, extended_api=True, devices=["cpu", "cuda"])
+
+
+def create(options: Any, _: object) -> _world.Backend:
+    members = options.global_ranks_in_group  # empty for the default group
+    parent = backend_of(dist.group.WORLD) if members else None
+    if parent is not None:
+        return adapter().create_subgroup(parent, members, _world.chosen(options.timeout))
+
+    world = None if members else _rendezvous.claim_world(options.store)
+    if world is None:
+        place = options.group_rank, options.group_size
+        world = _world.meet_in_store(options.store, *place, options.timeout)
+    if _run.is_active() and world.rank() == 0:
+        info = query_group(world.handle())
+        announce(world.size(), info.backend, info.reason)
+    return world
+
+
+@functools.cache  # a program may start and destroy its group many times
+def announce(size: int, backend: str, reason: str) -> None:
+    ranks = "1 rank" if size == 1 else f"{size} ranks"
+    say(f"serving torch.distributed on {ranks} with {backend}: {reason}")
+
+
+def backend_of(group: dist.ProcessGroup | None) -> _world.Backend | None:
+    if not isinstance(group, dist.ProcessGroup) or CPU not in group._device_types:
+        return None
+    backend = group._get_backend(CPU)
+    backend = getattr(backend, "wrapped_pg", backend)  # under TORCH_DISTRIBUTED_DEBUG=DETAIL
+    return backend if backend.name() == NAME else None
+
+
+def handle_of(group: dist.ProcessGroup | None) -> int:
+    backend = backend_of(group or dist.group.WORLD)
+    if backend is None:
+        raise ValueError("this is not a collshim process group that this rank belongs to")
+    return int(backend.handle())
+
+
+@atexit.register
+def settle_at_exit() -> None:
+    """A callback that runs while the interpreter shuts down would abort the process."""
+    if adapter.cache_info().currsize:
+        adapter().settle(uncaught_error())

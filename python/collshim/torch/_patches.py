@@ -1,0 +1,111 @@
+"""Every change that collshim makes to torch's internals."""
+
+import functools
+import importlib
+import inspect
+import os
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any
+
+import torch.distributed as dist
+
+from . import _backend, _rendezvous
+
+c10d: Any = dist.distributed_c10d
+
+
+def install() -> None:
+    """What `import collshim.torch` changes."""
+    # torch refuses to register a second handler for a scheme.
+    handlers = importlib.import_module("torch.distributed.rendezvous")._rendezvous_handlers
+    handlers["env"] = _rendezvous.around(handlers["env"])
+
+    for name, wrap in (
+        ("monitored_barrier", for_collshim_too),
+        ("broadcast_object_list", skipped_on_mock),
+        ("scatter_object_list", skipped_on_mock),
+        ("recv_object_list", skipped_on_mock),
+    ):
+        setattr(c10d, name, wrap(getattr(c10d, name)))
+        setattr(dist, name, getattr(c10d, name))
+
+    # The library keeps a flight record, and torch's would double the cost of a small call.
+    if "TORCH_FR_BUFFER_SIZE" not in os.environ:
+        getattr(c10d, "_FR_SELF_RECORDING_BACKENDS", set[str]()).add(_backend.NAME)
+
+
+def for_collshim_too(original: Callable[..., None]) -> Callable[..., None]:
+    """torch 2.13 allows a monitored barrier only under the name "gloo"."""
+
+    @functools.wraps(original)
+    def monitored_barrier(
+        group: dist.ProcessGroup | None = None,
+        timeout: timedelta | float | None = None,
+        wait_all_ranks: bool = False,
+    ) -> None:
+        resolved = group or dist.group.WORLD
+        if resolved is None or _backend.backend_of(resolved) is None:
+            original(group, timeout, wait_all_ranks)
+        elif timeout is None:
+            resolved.monitored_barrier()
+        else:
+            limit = timeout if isinstance(timeout, timedelta) else timedelta(seconds=timeout)
+            resolved.monitored_barrier(limit)
+
+    return monitored_barrier
+
+
+def skipped_on_mock(original: Callable[..., Any]) -> Callable[..., Any]:
+    """On `mock` a receiver keeps its own objects. torch would unpickle memory that nobody wrote."""
+    signature = inspect.signature(original)
+
+    @functools.wraps(original)
+    def receive_objects(*args: Any, **kwargs: Any) -> Any:
+        if _rendezvous.is_mock():
+            given = signature.bind(*args, **kwargs).arguments
+            backend = _backend.backend_of(given.get("group") or dist.group.WORLD)
+            if backend is not None:
+                if shares := given.get("scatter_object_input_list"):
+                    given["scatter_object_output_list"][0] = shares[backend.rank()]
+                return None
+        return original(*args, **kwargs)
+
+    return receive_objects
+
+
+def serve_mpi_and_gloo() -> None:
+    """What `collshim run` changes as well. Groups keep the backend name that they asked for."""
+    c10d._MPI_AVAILABLE = True
+    original = c10d._new_process_group_helper
+    signature = inspect.signature(original)
+
+    @functools.wraps(original)
+    def new_process_group(*args: Any, **kwargs: Any) -> Any:
+        call = signature.bind(*args, **kwargs)
+        given = call.arguments
+        asked = given["backend"]
+        given["backend"] = redirect(asked)
+        if given["group_size"] == -1:  # under "mpi", torch skips its rendezvous
+            store, rank, size = _rendezvous.for_mpi(given["timeout"])
+            given.update(store=store, group_rank=rank, group_size=size)
+        group, store = original(*call.args, **call.kwargs)
+        if group in c10d._world.pg_map:
+            c10d._world.pg_map[group] = asked, store
+        return group, store
+
+    c10d._new_process_group_helper = new_process_group
+
+
+def redirect(backend: str) -> str:
+    """Replaces "mpi" and "gloo" in a name, or in a list such as "cpu:gloo,cuda:nccl"."""
+    served = (dist.Backend.MPI, dist.Backend.GLOO)
+    if backend in served:
+        return _backend.NAME
+    by_device = c10d.BackendConfig(backend).get_device_backend_map()
+    others = {device: name for device, name in by_device.items() if name not in served}
+    if others == by_device:
+        return backend
+    if not others:
+        return _backend.NAME
+    return ",".join(f"{device}:{others.get(device, _backend.NAME)}" for device in by_device)

@@ -1,0 +1,70 @@
+"""Makes a group of all ranks, with torch's store or, where torch cannot make one, before it."""
+
+import os
+import secrets
+from ctypes import create_string_buffer
+from datetime import timedelta
+from typing import Any
+
+import torch.distributed as dist
+
+from .._library import check, library, refuse_second_mpi, value_of
+from .._queries import query_group
+from . import _gloo
+from ._compile import adapter
+from ._store import Exchange, StoreExchange, open_store
+
+Backend = Any  # the adapter's class, which exists only once it is compiled
+UNSET = timedelta(0)
+
+
+def chosen(timeout: timedelta) -> timedelta:
+    """torch passes its default where the program gave none, and COLLSHIM_TIMEOUT wins over that."""
+    is_default = timeout == dist.constants.default_pg_timeout
+    return UNSET if is_default and os.environ.get("COLLSHIM_TIMEOUT", "").strip() else timeout
+
+
+def meet_in_store(store: dist.Store, rank: int, size: int, timeout: timedelta) -> Backend:
+    refuse_second_mpi()
+    create_world = adapter().create_world
+    over_store = StoreExchange(store, rank, size)
+
+    def connect(exchange: Exchange, seconds: float) -> object:
+        ticket = secrets.token_hex(8).encode()  # the store may hold an earlier Gloo's addresses
+        prefix = exchange(ticket, seconds)[: len(ticket)].decode()
+        return _gloo.connect(dist.PrefixStore(prefix, store), exchange, rank, size, seconds)
+
+    world = create_world(rank, size, chosen(timeout), over_store, connect)
+    if over_store.round > 0:
+        world.barrier().wait()  # rank 0 may hold the store, and must outlast its readers
+    return world
+
+
+def meet_without_store(rank: int, size: int, timeout: timedelta) -> tuple[Backend, dist.Store]:
+    """The library finds the peers, as it would for a C program, and they then open a store."""
+    refuse_second_mpi()
+    store = None
+
+    def connect(exchange: Exchange, seconds: float) -> object:
+        nonlocal store
+        store = open_store(exchange, rank, seconds)
+        return _gloo.connect(dist.PrefixStore("collshim", store), exchange, rank, size, seconds)
+
+    world = adapter().create_world(rank, size, chosen(timeout), None, connect)
+    if store is None:
+        info = query_group(world.handle())
+        store = open_store(exchange_over(world), rank, info.timeout, one_node=info.nodes == 1)
+    return world, store
+
+
+def exchange_over(world: Backend) -> Exchange:
+    def exchange(mine: bytes, _: float) -> bytes:
+        gathered = create_string_buffer(len(mine) * world.size())
+        check(
+            library().collshim_all_gather_into_tensor(
+                world.handle(), mine, gathered, len(mine), value_of("dtype", "uint8"), None
+            )
+        )
+        return gathered.raw
+
+    return exchange
