@@ -26,4 +26,5 @@ include lib/launch/Makefile.inc
 include fallback/gloo/Makefile.inc
 include tools/Makefile.inc
 include bench/Makefile.inc
+include examples/Makefile.inc
 include python/Makefile.inc

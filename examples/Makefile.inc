@@ -1,0 +1,4 @@
+noinst_PROGRAMS += examples/all_reduce
+examples_all_reduce_LDADD = libcollshim.la
+examples_all_reduce_LDFLAGS = -no-install
+EXTRA_DIST += examples/hostfile examples/mpirun.sbatch examples/srun.sbatch
