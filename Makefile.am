@@ -28,3 +28,8 @@ include tools/Makefile.inc
 include bench/Makefile.inc
 include examples/Makefile.inc
 include python/Makefile.inc
+include tests/Makefile.inc
+include tests/launch/Makefile.inc
+include tests/kernels/Makefile.inc
+include tests/bench/Makefile.inc
+include tests/release/Makefile.inc

@@ -1,0 +1,58 @@
+# Criterion programs start jobs and judge their output. The programs that are the ranks
+# need no Criterion.
+AM_TESTS_ENVIRONMENT = export CRITERION_JOBS=$${CRITERION_JOBS:-1};
+EXTRA_DIST += tests/support/environment.sh tests/inject-faults tests/other-mpi tests/sanitize
+
+check_LTLIBRARIES += tests/support/libreference.la
+tests_support_libreference_la_SOURCES = tests/support/reference.c tests/support/reference.h
+tests_support_libreference_la_LIBADD = -lm
+
+check_LTLIBRARIES += tests/libscenarios.la
+tests_libscenarios_la_LIBADD = tests/support/libreference.la
+tests_libscenarios_la_SOURCES = \
+	tests/scenarios/arguments.c tests/scenarios/concurrency.c tests/scenarios/conformance.c \
+	tests/scenarios/deadlines.c tests/scenarios/groups.c tests/scenarios/messages.c \
+	tests/scenarios/mismatch.c tests/scenarios/program.c tests/scenarios/program.h \
+	tests/scenarios/requests.c tests/scenarios/results.c \
+	tests/scenarios/scenario.c tests/scenarios/scenario.h \
+	tests/trial/check.c tests/trial/check.h tests/trial/issue.c tests/trial/random.h \
+	tests/trial/run.h tests/trial/trial.c tests/trial/trial.h tests/trial/values.c \
+	tests/trial/view.c tests/trial/view.h
+
+check_PROGRAMS += tests/worker/worker
+tests_worker_worker_SOURCES = tests/worker/faults.c tests/worker/interop.c tests/worker/main.c \
+	tests/worker/process.c tests/worker/sizes.c tests/worker/worker.h
+tests_worker_worker_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
+tests_worker_worker_LDFLAGS = -no-install
+tests_worker_worker_LDADD = tests/libscenarios.la libcollshim.la $(MPI_LIBS)
+
+# Linked statically, to name each thread's node and to make allocations fail.
+check_PROGRAMS += tests/simulator/simulator
+tests_simulator_simulator_SOURCES = tests/simulator/costs.c tests/simulator/fabric.c tests/simulator/fabric.h \
+	tests/simulator/main.c tests/simulator/scarcity.c tests/simulator/simulator.h
+tests_simulator_simulator_LDFLAGS = -no-install -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc \
+	-Wl,--wrap=aligned_alloc,--wrap=strdup,--wrap=mmap,--wrap=pthread_create
+tests_simulator_simulator_LDADD = tests/libscenarios.la libcore.la
+if HAVE_LIBGLOO
+# Names no real file: it has automake link with the C++ compiler.
+nodist_EXTRA_tests_simulator_simulator_SOURCES = link.cc
+endif
+
+if HAVE_CRITERION
+check_LTLIBRARIES += tests/support/libjob.la
+tests_support_libjob_la_SOURCES = tests/support/job.c tests/support/job.h
+tests_support_libjob_la_CPPFLAGS = $(AM_CPPFLAGS) $(CRITERION_CFLAGS) \
+	-DTEST_SOURCE_DIR='"$(abs_top_srcdir)"' -DTEST_BUILD_DIR='"$(abs_top_builddir)"'
+tests_support_libjob_la_LIBADD = $(CRITERION_LIBS)
+
+TESTS += tests/suite/suite
+check_PROGRAMS += tests/suite/suite
+tests_suite_suite_SOURCES = tests/suite/conformance.c tests/suite/failure.c tests/suite/main.c \
+	tests/suite/platform.c tests/suite/platform.h tests/suite/simulated.c tests/suite/support.c
+tests_suite_suite_CPPFLAGS = $(AM_CPPFLAGS) $(CRITERION_CFLAGS)
+tests_suite_suite_LDADD = tests/support/libjob.la tests/support/libreference.la
+else
+check-local:
+	@echo 'make check needs Criterion: install libcriterion-dev and run configure again.' >&2
+	@exit 1
+endif

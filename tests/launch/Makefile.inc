@@ -1,0 +1,30 @@
+EXTRA_DIST += tests/cluster/by-hand tests/cluster/enter-host tests/cluster/small-shm \
+	tests/cluster/two-hosts tests/cluster/with-slurm
+EXTRA_DIST += tests/launch/traces-v1
+
+check_PROGRAMS += tests/launch/meet tests/launch/rank
+tests_launch_meet_LDADD = libcore.la
+tests_launch_rank_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
+tests_launch_rank_LDADD = libcollshim.la $(MPI_LIBS)
+tests_launch_rank_LDFLAGS = -no-install
+
+if HAVE_CRITERION
+TESTS += tests/launch/test_launch
+check_PROGRAMS += tests/launch/test_launch
+tests_launch_test_launch_CPPFLAGS = $(AM_CPPFLAGS) $(CRITERION_CFLAGS)
+tests_launch_test_launch_LDADD = tests/support/libjob.la libcore.la
+tests_launch_test_launch_SOURCES = \
+	tests/launch/discovery.c \
+	tests/launch/doctor.c \
+	tests/launch/info.c \
+	tests/launch/launchers.c \
+	tests/launch/needs.h \
+	tests/launch/rendezvous.c \
+	tests/launch/settings.c \
+	tests/launch/surroundings.c \
+	tests/launch/trace.c \
+	tests/launch/variables.c tests/launch/variables.h
+endif
+
+EXTRA_DIST += tests/fuzz/node_list.c tests/fuzz/rendezvous.c tests/fuzz/run tests/fuzz/settings.c \
+	tests/fuzz/target.h tests/fuzz/trace.c

@@ -1,0 +1,50 @@
+"""The Python API, which needs no torch."""
+
+import jobs
+import pytest
+
+import collshim
+
+
+@pytest.mark.parametrize("check", jobs.checks_in("arrays.py"))
+@pytest.mark.parametrize("backend", ["shm", "mpi"])
+def test_arrays(backend, check):
+    jobs.assert_check_passed("arrays.py", check, backend, ranks=3)
+
+
+@pytest.mark.parametrize("backend", ["auto", "mpi"])
+@pytest.mark.parametrize("order", ["before", "after"])
+def test_mpi4py(order, backend):
+    job = jobs.run(f'mpirun -n 2 python "$ranks/with_mpi4py.py" {order}', COLLSHIM_BACKEND=backend)
+    assert job.succeeded().lines("order") == ["order [1, 0]"] * 2
+
+
+def test_mpi_started_without_threads():
+    script = "from mpi4py import MPI; import collshim; collshim.init().barrier()"
+    command = 'MPI4PY_RC_THREAD_LEVEL=single mpirun -n 2 python -c "$script"'
+    jobs.run(command, script=script).succeeded()
+    jobs.run(command, script=script, COLLSHIM_BACKEND="mpi").failed().says("MPI_THREAD_MULTIPLE")
+
+
+def test_requests_pending_at_exit():
+    script = (
+        "import collshim, numpy, time\n"
+        "world = collshim.init()\n"
+        "time.sleep(0.3 * world.rank)\n"
+        "world.all_reduce(numpy.ones(1 << 20), async_op=True)"
+    )
+    jobs.run('mpirun -n 2 python -c "$script"', script=script).succeeded()
+
+
+def test_exception_is_passed_to_waiting_ranks():
+    script = "import collshim\nworld = collshim.init()\n1 / (1 - world.rank)\nworld.barrier()"
+    job = jobs.run('by-hand -n 2 python -c "$script"', script=script)
+    job.failed().says("aborted", "uncaught ZeroDivisionError")
+
+
+def test_capability():
+    gather = collshim.query_capability("mpi", "all_gather_into_tensor", "int64")
+    assert gather.support == "fallback"
+    assert "MPI_Allgather" in gather.detail
+    assert collshim.query_capability("shm", "all_reduce", "float32").support == "native"
+    assert collshim.query_capability("shm", "reduce", "complex64", "max").support == "unsupported"

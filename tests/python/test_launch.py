@@ -1,0 +1,113 @@
+"""One PyTorch script under every launcher, with `import collshim.torch` and with `collshim run`."""
+
+import jobs
+import pytest
+
+pytestmark = pytest.mark.usefixtures("adapter")
+
+HELLO = '"$ranks/hello.py"'
+
+
+def assert_greeted(job, size, carrier="collshim"):
+    total = size * (size + 1) // 2
+    expected = [f"hello from rank {rank} of {size} on {carrier}: {total}" for rank in range(size)]
+    assert job.succeeded().lines("hello from") == expected, job.output
+
+
+@pytest.mark.parametrize(
+    ("launch", "size"),
+    [
+        ("python", 1),
+        ("with-slurm srun -n 2 --mpi=pmix python", 2),
+        ("with-slurm srun -n 2 --mpi=none python", 2),
+        (jobs.TORCHRUN, 2),
+        (f"mpirun -n 1 {jobs.TORCHRUN}", 2),
+        ("SLOTS=1 LOOPBACK_NAMES=1 two-hosts by-hand -n 2 python", 2),
+        ("SLOTS=1 HOST_NAME=twin two-hosts mpirun -n 2 python", 2),
+        (
+            "COLLSHIM_RENDEZVOUS_DIR=. SLOTS=1 two-hosts by-hand -n 2 env -u MASTER_ADDR python",
+            2,
+        ),
+    ],
+    ids=[
+        "alone",
+        "srun",
+        "srun-no-pmix",
+        "torchrun",
+        "torchrun-in-mpirun",
+        "loopback-names",
+        "twin-hosts",
+        "folder",
+    ],
+)
+def test_launcher(launch, size, tmp_path):
+    assert_greeted(jobs.run(f"{launch} {HELLO}", cwd=tmp_path), size)
+
+
+def test_sbatch(tmp_path):
+    script = f"python {HELLO} >alone; mpirun python {HELLO} >together"
+    jobs.run(
+        'with-slurm sbatch --wait -n 2 --wrap "$script"', cwd=tmp_path, script=script
+    ).succeeded()
+    assert_greeted(jobs.Job(0, (tmp_path / "alone").read_text()), 1)
+    assert_greeted(jobs.Job(0, (tmp_path / "together").read_text()), 2)
+
+
+def test_mock():
+    variables = {"RANK": 1, "WORLD_SIZE": 8, "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": 1}
+    job = jobs.run('python "$ranks/pretend.py"', COLLSHIM_BACKEND="mock", **variables)
+    job.succeeded().says("passed objects on mock;")
+
+
+def test_rank_without_a_job():
+    jobs.run(f"python {HELLO}", RANK=1).failed().says("WORLD_SIZE", "COLLSHIM_BACKEND=mock")
+
+
+def test_master_without_ranks_draws_a_warning():
+    job = jobs.run(f"by-hand -n 1 env -u RANK -u WORLD_SIZE python {HELLO}")
+    assert_greeted(job.says("MASTER_ADDR is set, but RANK and WORLD_SIZE are not"), 1)
+
+
+def test_ranks_renumbered_inside_mpirun():
+    launch = " : ".join(f"-n 1 env RANK={rank} python {HELLO}" for rank in (0, 2, 1))
+    assert_greeted(jobs.run(f"WORLD_SIZE=3 mpirun {launch}"), 3)
+
+
+def test_restarts_in_a_store_that_lives_on(tmp_path):
+    job = jobs.run('python "$ranks/restarts.py"', cwd=tmp_path).succeeded()
+    assert job.lines("future gave") == ["future gave 2.0"] * 4 + ["future gave 3.0"] * 3, job.output
+
+
+def test_absent_ranks_are_named_at_start():
+    script = (
+        "import collshim.torch, torch.distributed as dist\n"
+        "dist.init_process_group('collshim', store=dist.HashStore(), rank=1, world_size=5)"
+    )
+    job = jobs.run('python -c "$script"', script=script, COLLSHIM_TIMEOUT=0.2)
+    job.failed().says("DistBackendError", "ranks 0, 2-4 did not answer")
+
+
+@pytest.mark.parametrize(
+    ("launch", "backend"),
+    [
+        ("mpirun -n 2 collshim run python", "mpi"),
+        (f"collshim run {jobs.TORCHRUN}", "cpu:gloo"),
+    ],
+    ids=["inside", "outside"],
+)
+def test_run(launch, backend):
+    job = jobs.run(f"{launch} {HELLO} {backend}")
+    assert_greeted(job, 2)
+    assert len(job.lines("collshim: serving torch.distributed on 2 ranks with shm")) == 1
+
+
+def test_installing_changes_nothing():
+    script = (
+        "import torch.distributed as dist\n"
+        "assert 'collshim' not in dist.Backend.backend_list\n"
+        "assert not hasattr(dist.distributed_c10d._new_process_group_helper, '__wrapped__')\n"
+        "assert 'libcollshim' not in open('/proc/self/maps').read()\n"
+        "import collshim.torch\n"
+        "assert 'libcollshim' not in open('/proc/self/maps').read()"
+    )
+    jobs.run('python -c "$script"', script=script).succeeded()

@@ -1,0 +1,59 @@
+"""torch.distributed on collshim: its operations, its training tools and its failures."""
+
+import jobs
+import pytest
+
+pytestmark = pytest.mark.usefixtures("adapter")
+
+
+@pytest.mark.parametrize("check", jobs.checks_in("collectives.py"))
+@pytest.mark.parametrize("backend", jobs.LAUNCHES)
+def test_collectives(backend, check):
+    jobs.assert_check_passed("collectives.py", check, backend, ranks=3)
+
+
+@pytest.mark.parametrize("check", jobs.checks_in("training.py"))
+def test_training(check):
+    jobs.assert_check_passed("training.py", check, "shm", ranks=2)
+
+
+@pytest.mark.parametrize("check", jobs.checks_in("failures.py"))
+@pytest.mark.parametrize("backend", ["shm", "mpi", "gloo"])
+def test_failures(backend, check):
+    jobs.assert_check_passed("failures.py", check, backend, ranks=3)
+
+
+@pytest.mark.parametrize("backend", ["shm", "mpi", "gloo"])
+def test_rank_that_raises_keeps_its_traceback(backend):
+    launch = jobs.LAUNCHES[backend].format(ranks=2)
+    job = jobs.run(f'{launch} python "$ranks/ending.py" raise').failed()
+    job.says("in load_batch", "[rank1]: KeyError: 'no such sample'")
+    assert "terminate called" not in job.output
+    if backend == "gloo":  # mpirun may end rank 0 before it has spoken
+        job.says("rank 1 aborted the group: uncaught KeyError: 'no such sample'")
+
+
+@pytest.mark.parametrize(
+    ("launch", "ending", "verdict"),
+    [
+        ("by-hand -n 2", "kill", "rank 1 was lost"),
+        ("COLLSHIM_BACKEND=gloo by-hand -n 2", "kill", "rank 1 was lost"),
+        ("mpirun -n 2", "exit", "rank 1 has left"),
+        ("COLLSHIM_BACKEND=gloo by-hand -n 2", "exit", "rank 1 has left"),
+    ],
+)
+def test_rank_that_ends_is_named(launch, ending, verdict):
+    jobs.run(f'{launch} python "$ranks/ending.py" {ending}').failed().says(verdict)
+
+
+@pytest.mark.parametrize(("backend", "runs"), [("shm", 50), ("gloo", 3)])
+def test_work_pending_at_exit(backend, runs, tmp_path):
+    command = f'python "$ranks/pending_at_exit.py" {runs}'
+    job = jobs.run(command, cwd=tmp_path, timeout=400, COLLSHIM_BACKEND=backend).succeeded()
+    assert job.lines("statuses") == ["statuses [0, 0]"] * runs, job.output
+    assert job.lines("callback") == ["callback saw 2.0"] * 2 * runs, job.output
+
+
+def test_work_pending_at_exit_on_mpi():
+    job = jobs.run('COLLSHIM_BACKEND=mpi mpirun -n 2 python "$ranks/pending_at_exit.py"')
+    assert job.succeeded().lines("callback") == ["callback saw 2.0"] * 2, job.output

@@ -1,0 +1,295 @@
+/* Ranks that are late, absent or gone, and aborts. All need two ranks or more.
+ *
+ * An absent rank waits in a barrier of the world, while a copy of the world fails without it. */
+#include "tests/scenarios/scenario.h"
+
+#include <math.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define RANK_1 "rank 1([^0-9]|$)"
+
+static const trial small_call = {.dtype = COLLSHIM_FLOAT32, .count = 4};
+static const trial large_call = {.dtype = COLLSHIM_FLOAT32, .count = 300000};
+
+typedef collshim_status waiting_call(collshim_group *group, double timeout);
+
+static collshim_status in_collective(collshim_group *group, double timeout) {
+    CHECK_OK(collshim_group_set_timeout(group, timeout));
+    return trial_try(group, &small_call);
+}
+
+static collshim_status in_polled_collective(collshim_group *group, double timeout) {
+    trial call = large_call;
+    call.completion = COMPLETION_POLL;
+    CHECK_OK(collshim_group_set_timeout(group, timeout));
+    return trial_try(group, &call);
+}
+
+static collshim_status in_request(collshim_group *group, double timeout) {
+    collshim_request *request = NULL;
+    collshim_status status = collshim_barrier(group, &request);
+    status = status == COLLSHIM_OK ? collshim_request_wait(request, timeout) : status;
+    collshim_request_destroy(request);
+    return status;
+}
+
+static collshim_status in_recv(collshim_group *group, double timeout) {
+    int32_t value = 0;
+    CHECK_OK(collshim_group_set_timeout(group, timeout));
+    return collshim_recv(group, &value, 1, COLLSHIM_INT32, 1, 0, NULL, NULL);
+}
+
+static collshim_status in_send(collshim_group *group, double timeout) {
+    size_t bytes = 64 * (size_t)MIB; /* more than anything would buffer */
+    char *data = allocate(bytes, 1);
+    CHECK_OK(collshim_group_set_timeout(group, timeout));
+    collshim_status status = collshim_send(group, data, bytes, COLLSHIM_UINT8, 1, 0, NULL);
+    free(data);
+    return status;
+}
+
+/* The first rank to time out fails the group for all, so only rank 0 has the short timeout. */
+static void check_timeout(const member *self, waiting_call *wait, double timeout) {
+    collshim_group *group = doomed_copy(self);
+    if (self->rank != 1) {
+        double start = seconds_now();
+        CHECK_ERROR(wait(group, self->rank == 0 ? timeout : 60), COLLSHIM_ERROR_TIMEOUT, RANK_1);
+        check_duration(start, self->rank == 0 ? 0.95 * timeout : 0, timeout + 1);
+        dprintf(STDOUT_FILENO, "rank %d after %.2f s: %s\n", self->rank, seconds_now() - start,
+                collshim_last_error());
+        check_stays_failed(group, COLLSHIM_ERROR_TIMEOUT);
+    }
+    CHECK_OK(collshim_barrier(self->world, NULL));
+    if (self->rank == 1) {
+        /* The news may still be on its way, in which case the next call has it. */
+        collshim_status status = trial_try(group, &small_call);
+        status = status == COLLSHIM_OK ? trial_try(group, &small_call) : status;
+        CHECK_ERROR(status, COLLSHIM_ERROR_TIMEOUT, "timed out");
+    }
+    collshim_group_destroy(group);
+}
+
+static void timeouts(member *self) {
+    check_timeout(self, in_collective, 2);
+    check_timeout(self, in_polled_collective, 0.3);
+    check_timeout(self, in_request, 0.3);
+    check_timeout(self, in_recv, 0.3);
+    check_timeout(self, in_send, 0.3);
+    check_usable(self->world);
+}
+
+/* Every rank but 0 is absent. */
+static void monitored_barrier(member *self) {
+    CHECK_OK(collshim_monitored_barrier(self->world, 60));
+    collshim_group *group = doomed_copy(self);
+    if (self->rank == 0) {
+        char absent[40];
+        snprintf(absent, sizeof absent, "ranks 1(-|, ?| and )%d", self->size - 1);
+        double start = seconds_now();
+        CHECK_ERROR(collshim_monitored_barrier(group, 0.3), COLLSHIM_ERROR_TIMEOUT,
+                    self->size > 2 ? absent : RANK_1);
+        check_duration(start, 0.28, 1.3);
+    }
+    CHECK_OK(collshim_barrier(self->world, NULL));
+    collshim_group_destroy(group);
+}
+
+static void outlast_the_parents_timeout(member *self) {
+    collshim_group *parent = doomed_copy(self);
+    if (self->rank < 2) {
+        collshim_group *pair = NULL;
+        CHECK_OK(collshim_group_set_timeout(parent, 0.05));
+        sleep_for(0.3 * self->rank);
+        CHECK_OK(collshim_group_create(parent, (int[]){0, 1}, 2, 77, &pair));
+        CHECK(info_of(pair).timeout == 77);
+        CHECK_OK(collshim_group_destroy(pair));
+    }
+    CHECK_OK(collshim_barrier(self->world, NULL));
+    CHECK_OK(collshim_group_destroy(parent));
+}
+
+static void absent_from_subgroup(member *self) {
+    outlast_the_parents_timeout(self);
+    collshim_group *parent = doomed_copy(self);
+    if (self->rank == 0) {
+        collshim_group *pair = NULL;
+        double start = seconds_now();
+        CHECK_ERROR(collshim_group_create(parent, (int[]){0, 1}, 2, 0.3, &pair),
+                    COLLSHIM_ERROR_TIMEOUT, RANK_1);
+        check_duration(start, 0.28, 1.3);
+        CHECK(!pair);
+    }
+    CHECK_OK(collshim_barrier(self->world, NULL));
+    collshim_group_destroy(parent);
+}
+
+/* Ranks then differ in the number of worlds that they began, so this must be a job's last. */
+static void absent_from_start(member *self) {
+    if (self->rank != 1) {
+        collshim_group *second = NULL;
+        collshim_config config = {.struct_size = sizeof config, .timeout = 1};
+        double start = seconds_now();
+        collshim_status status = self->init(self, config, &second);
+        /* A rank may see another give up before its own time is over. */
+        CHECK_ERROR(status,
+                    self->size > 2 && status != COLLSHIM_OK ? status : COLLSHIM_ERROR_TIMEOUT, ".");
+        check_duration(start, self->size > 2 ? 0 : 0.95, 2);
+        CHECK(!second);
+    }
+    CHECK_OK(collshim_barrier(self->world, NULL));
+}
+
+/* Neither an idle group nor a receive that nobody waits on runs out of time. */
+static void no_early_timeout(member *self) {
+    collshim_group *group = copy_of(self->world);
+    int32_t value = self->rank == 1 ? 7 : 0;
+    collshim_request *request = NULL;
+    CHECK_OK(collshim_barrier(self->world, NULL));
+    if (self->rank == 0) {
+        CHECK_OK(collshim_group_set_timeout(group, 0.1));
+        CHECK_OK(collshim_recv(group, &value, 1, COLLSHIM_INT32, 1, 0, NULL, &request));
+        sleep_for(0.4);
+    }
+    CHECK_OK(collshim_barrier(self->world, NULL));
+    if (self->rank == 1) {
+        sleep_for(0.3);
+        CHECK_OK(collshim_send(group, &value, 1, COLLSHIM_INT32, 0, 0, NULL));
+    } else if (self->rank == 0) {
+        CHECK_OK(collshim_request_wait(request, 60));
+        CHECK(value == 7);
+        collshim_request_destroy(request);
+    }
+    CHECK_OK(collshim_barrier(self->world, NULL));
+    CHECK_OK(collshim_group_destroy(group));
+}
+
+static void long_timeouts(member *self) {
+    CHECK_OK(collshim_barrier(self->world, NULL));
+    sleep_for(self->rank == 1 ? 1.5 : 0);
+    /* A wait's own timeout replaces the group's. */
+    CHECK_OK(collshim_group_set_timeout(self->world, 1));
+    CHECK_OK(in_request(self->world, 60));
+
+    CHECK_OK(collshim_group_set_timeout(self->world, INFINITY));
+    collshim_group *group = copy_of(self->world);
+    sleep_for(self->rank == 1 ? 0.05 : 0);
+    CHECK_OK(in_request(group, INFINITY));
+    sleep_for(self->rank == 1 ? 0.05 : 0);
+    CHECK_OK(collshim_monitored_barrier(group, 1e300));
+    CHECK_OK(collshim_group_destroy(group));
+}
+
+/* late:MILLISECONDS */
+static void late(member *self) {
+    sleep_for(self->rank == 1 ? 1e-3 * (double)scenario_argument(self, 0, 0) : 0);
+    trial_check(self->world, &large_call);
+}
+
+/* ---- Ranks that have left -------------------------------------------------------------------- */
+
+/* On a tag that nobody sends with. */
+static collshim_status in_recv_from_anyone(collshim_group *group, double timeout) {
+    (void)timeout;
+    return collshim_recv(group, NULL, 0, COLLSHIM_INT8, COLLSHIM_ANY_SOURCE, 1,
+                         &(collshim_message_info){.struct_size = sizeof(collshim_message_info)},
+                         NULL);
+}
+
+static void check_left(const member *self, waiting_call *wait, bool before_the_call) {
+    collshim_group *group = doomed_copy(self);
+    if (self->rank != 0) {
+        sleep_for(before_the_call ? 0 : 0.1);
+        CHECK_OK(collshim_group_destroy(group));
+    }
+    if (before_the_call) {
+        CHECK_OK(collshim_barrier(self->world, NULL));
+    }
+    if (self->rank == 0) {
+        double start = seconds_now();
+        CHECK_ERROR(wait(group, 60), COLLSHIM_ERROR_PEER_LOST, "ranks? [1-9].* (has|have) left");
+        check_duration(start, 0, 2);
+        check_stays_failed(group, COLLSHIM_ERROR_PEER_LOST);
+        collshim_group_destroy(group);
+    }
+}
+
+static void ranks_have_left(member *self) {
+    waiting_call *const waits[] = {in_collective, in_polled_collective, in_recv, in_send};
+    for (size_t i = 0; i < 2 * LENGTH(waits); i++) {
+        check_left(self, waits[i / 2], i % 2);
+    }
+    check_usable(self->world);
+}
+
+/* ---- Aborts ---------------------------------------------------------------------------------- */
+
+static void *abort_soon(void *group) {
+    sleep_for(0.1);
+    CHECK_OK(collshim_group_abort(group, "100%s \"enough\""));
+    return NULL;
+}
+
+static void check_abort(const member *self, waiting_call *wait) {
+    collshim_group *group = doomed_copy(self);
+    pthread_t thread = {0};
+    CHECK(self->rank != 0 || pthread_create(&thread, NULL, abort_soon, group) == 0);
+    double start = seconds_now();
+    if (self->rank == 1) {
+        CHECK_OK(collshim_barrier(self->world, NULL));
+    }
+    collshim_status status = self->rank == 1 ? in_recv_from_anyone(group, 60) : wait(group, 60);
+    CHECK_ERROR(status, COLLSHIM_ERROR_ABORTED, "rank 0.*100%s \"enough\"");
+    check_duration(start, 0, 1);
+    check_stays_failed(group, COLLSHIM_ERROR_ABORTED);
+    CHECK(self->rank != 0 || pthread_join(thread, NULL) == 0);
+    if (self->rank != 1) {
+        CHECK_OK(collshim_barrier(self->world, NULL));
+    }
+    collshim_group_destroy(group);
+}
+
+/* The abort may fall between a call's agreement and its data. */
+static collshim_status in_a_loop(collshim_group *group, double timeout) {
+    collshim_status status = COLLSHIM_OK;
+    while (status == COLLSHIM_OK) {
+        status = in_collective(group, timeout);
+        sleep_for(collshim_group_rank(group) == 0 ? 0 : 0.003);
+    }
+    return status;
+}
+
+static void abort_while_busy(member *self) {
+    for (int i = 0; i < 4; i++) {
+        collshim_group *group = doomed_copy(self);
+        pthread_t thread = {0};
+        CHECK(self->rank != 0 || pthread_create(&thread, NULL, abort_soon, group) == 0);
+        CHECK_ERROR(in_a_loop(group, 60), COLLSHIM_ERROR_ABORTED, "rank 0");
+        CHECK(self->rank != 0 || pthread_join(thread, NULL) == 0);
+        collshim_group_destroy(group);
+    }
+}
+
+static void aborts(member *self) {
+    check_abort(self, in_collective);
+    check_abort(self, in_request);
+    check_abort(self, in_recv);
+    check_abort(self, in_send);
+    check_usable(self->world);
+}
+
+const scenario deadline_scenarios[] = {
+    {"timeouts", timeouts},
+    {"monitored-barrier", monitored_barrier},
+    {"absent-from-subgroup", absent_from_subgroup},
+    {"absent-from-start", absent_from_start},
+    {"no-early-timeout", no_early_timeout},
+    {"long-timeouts", long_timeouts},
+    {"late", late},
+    {"ranks-have-left", ranks_have_left},
+    {"aborts", aborts},
+    {"abort-while-busy", abort_while_busy},
+    {NULL, NULL},
+};

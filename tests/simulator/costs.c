@@ -1,0 +1,108 @@
+/* Counts what each node sends, and holds it against the costs in fallback/compositions.h. Sizes are
+ * chosen so that the planner takes each composition in turn. */
+#include "tests/simulator/simulator.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { HEADER_BYTES = 16, SURVEY_BYTES = 24, ELEMENT = 4 };
+
+/* What a node sends beyond the agreement's L headers. */
+typedef struct cost {
+    const char *composition;
+    collshim_operation operation;
+    size_t size; /* of the call, in bytes per rank */
+    size_t fewest_messages;
+    size_t most_messages;
+    size_t most_bytes; /* from any one node */
+    size_t all_bytes;  /* from all nodes together; 0 if only the bound is stated */
+} cost;
+
+/* Sums one call's traffic over the ranks of each node. */
+static void count_traffic(const member *self, const trial *call, traffic *by_node) {
+    const simulated_rank *thread = (const simulated_rank *)self;
+    pthread_barrier_wait(thread->all_threads);
+    traffic before = fabric_sent(thread->net, self->rank);
+    trial_check(self->world, call);
+    traffic after = fabric_sent(thread->net, self->rank);
+
+    collshim_group_info info = info_of(self->world);
+    by_node[info.node] = (traffic){after.messages - before.messages, after.bytes - before.bytes};
+    CHECK_OK(collshim_reduce(self->world, by_node, by_node, 2 * (size_t)info.nodes, COLLSHIM_UINT64,
+                             COLLSHIM_SUM, 0, NULL));
+}
+
+static void check_cost(const member *self, const cost *stated, size_t nodes, size_t rounds) {
+    traffic *by_node = allocate(nodes, sizeof *by_node);
+    trial call = {.operation = stated->operation,
+                  .dtype = COLLSHIM_INT32,
+                  .count = stated->size / ELEMENT,
+                  .root = self->size / 3};
+    count_traffic(self, &call, by_node);
+    traffic most = {0};
+    size_t all_bytes = 0;
+    for (size_t node = 0; node < nodes && self->rank == 0; node++) {
+        size_t messages = by_node[node].messages - rounds;
+        size_t bytes = by_node[node].bytes - rounds * HEADER_BYTES;
+        CHECK_THAT(messages >= stated->fewest_messages && messages <= stated->most_messages &&
+                       bytes <= stated->most_bytes,
+                   "in %s node %zu sent %zu messages and %zu bytes", stated->composition, node,
+                   messages, bytes);
+        most.messages = messages > most.messages ? messages : most.messages;
+        most.bytes = bytes > most.bytes ? bytes : most.bytes;
+        all_bytes += bytes;
+    }
+    if (self->rank == 0) {
+        CHECK_THAT(!stated->all_bytes || all_bytes == stated->all_bytes,
+                   "%s sent %zu bytes, not %zu", stated->composition, all_bytes, stated->all_bytes);
+        dprintf(STDOUT_FILENO, "%s of %zu bytes by %s: up to %zu + %zu messages and %zu bytes\n",
+                collshim_operation_name(stated->operation), stated->size, stated->composition,
+                rounds, most.messages, most.bytes);
+    }
+    free(by_node);
+}
+
+/* Needs 64 to 512 ranks in 8 equal nodes or more. */
+static void costs(member *self) {
+    size_t ranks = (size_t)self->size;
+    size_t n = (size_t)info_of(self->world).nodes;
+    size_t k = ranks / n;
+    size_t far = ranks - k; /* ranks on other nodes */
+    size_t L = 0;
+    while ((size_t)1 << L < n) {
+        L++;
+    }
+    /* On two levels an all-to-all first gathers a survey of each rank's counts. */
+    size_t survey_messages = k > 1 ? L : 0;
+    size_t survey_bytes = k > 1 ? L * HEADER_BYTES + far * SURVEY_BYTES : 0;
+    size_t pairs = k * far;
+    size_t one = KIB;
+    size_t two = 2 * one;
+    size_t big = 100 * one; /* two pieces; every other call is one */
+    const cost table[] = {
+        {"the agreement", COLLSHIM_OP_BARRIER, 0, 0, 0, 0, 0},
+        {"flood", COLLSHIM_OP_ALL_REDUCE, 64, 0, 0, (n - 1) * 64, n * (n - 1) * 64},
+        {"relayed slices", COLLSHIM_OP_ALL_REDUCE, n * one, 2 * L, 3 * L,
+         n * one * L / 2 + (n - 1) * one, 0},
+        {"slices", COLLSHIM_OP_ALL_REDUCE, n * two, n - 1 + L, n - 1 + 2 * L, 2 * (n - 1) * two,
+         2 * n * (n - 1) * two},
+        {"slices", COLLSHIM_OP_REDUCE, n * two, n - 1, n, n * two, (n + 1) * (n - 1) * two},
+        {"relay", COLLSHIM_OP_REDUCE_SCATTER_TENSOR, 256, L, L, ranks * 256 * L / 2, 0},
+        {"direct deal", COLLSHIM_OP_REDUCE_SCATTER_TENSOR, two, n - 1, n - 1, far * two,
+         n * far * two},
+        {"flood", COLLSHIM_OP_BROADCAST, one, 0, 0, L * one, (n - 1) * one},
+        {"tree", COLLSHIM_OP_BROADCAST, big, 0, 4, 2 * big, (n - 1) * big},
+        {"flood", COLLSHIM_OP_ALL_GATHER_INTO_TENSOR, 16, 0, 0, far * 16, n * far * 16},
+        {"flood", COLLSHIM_OP_ALL_GATHER_INTO_TENSOR, one, L, 2 * L, far * one, n * far * one},
+        {"pairs", COLLSHIM_OP_GATHER, two, 0, k, k * two, far * two},
+        {"pairs", COLLSHIM_OP_SCATTER, two, 0, far, far * two, far * two},
+        {"pairs", COLLSHIM_OP_ALL_TO_ALL_SINGLE, 64, pairs + survey_messages,
+         pairs + survey_messages, pairs * 64 + survey_bytes, n * (pairs * 64 + survey_bytes)},
+    };
+    for (size_t i = 0; i < LENGTH(table); i++) {
+        check_cost(self, &table[i], n, L);
+    }
+}
+
+const scenario cost_scenarios[] = {{"costs", costs}, {NULL, NULL}};

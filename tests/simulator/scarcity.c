@@ -1,0 +1,129 @@
+/* Resources that give out. The linker's --wrap sends the library's allocations here. */
+#include "tests/simulator/simulator.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* The allocation that takes it from 1 to 0 fails. */
+static atomic_long countdown;
+
+static bool fails(void) {
+    if (atomic_load_explicit(&countdown, memory_order_relaxed) <= 0 ||
+        atomic_fetch_sub_explicit(&countdown, 1, memory_order_relaxed) != 1) {
+        return false;
+    }
+    errno = ENOMEM;
+    return true;
+}
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses):
+ * the linker chooses these names. */
+#define WRAP(type, name, failure, parameters, arguments)                                           \
+    type __real_##name parameters;                                                                 \
+    type __wrap_##name parameters {                                                                \
+        return fails() ? (failure) : __real_##name arguments;                                      \
+    }
+
+WRAP(void *, malloc, NULL, (size_t size), (size))
+WRAP(void *, calloc, NULL, (size_t count, size_t size), (count, size))
+WRAP(void *, realloc, NULL, (void *old, size_t size), (old, size))
+WRAP(void *, aligned_alloc, NULL, (size_t alignment, size_t size), (alignment, size))
+WRAP(char *, strdup, NULL, (const char *text), (text))
+WRAP(void *, mmap, MAP_FAILED, (void *at, size_t size, int access, int flags, int file, off_t from),
+     (at, size, access, flags, file, from))
+WRAP(int, pthread_create, EAGAIN,
+     (pthread_t * thread, const pthread_attr_t *how, void *(*run)(void *), void *argument),
+     (thread, how, run, argument))
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses) */
+
+static const trial calls[] = {
+    {.dtype = COLLSHIM_INT32, .count = 3, .completion = COMPLETION_WAIT},
+    {.dtype = COLLSHIM_BFLOAT16, .count = 9000, .extra_tensors = 2, .overlap = OVERLAP_RECV_LATER},
+    {.operation = COLLSHIM_OP_ALL_TO_ALL,
+     .count = 50,
+     .uneven = true,
+     .recv_layout = LAYOUT_STEPPED},
+    {.operation = COLLSHIM_OP_SEND, .count = 5},
+    {.operation = COLLSHIM_OP_SEND, .count = 200000, .send_layout = LAYOUT_REVERSED},
+    {.operation = COLLSHIM_OP_BARRIER},
+};
+
+static void give_up_if_failed(collshim_group *group, collshim_status status) {
+    if (status != COLLSHIM_OK) {
+        CHECK(*collshim_last_error());
+        CHECK_OK(group ? collshim_group_abort(group, NULL) : COLLSHIM_OK);
+    }
+}
+
+/* Any step may fail, but none may crash, hang or give a wrong result. */
+static void live_a_short_life(member *self) {
+    collshim_group *world = NULL;
+    collshim_group *group = NULL;
+    void *buffer = NULL;
+    int ranks[] = {1, 0};
+    collshim_config config = {.struct_size = sizeof config, .timeout = 0.5};
+    collshim_status status = self->init(self, config, &world);
+    if (status == COLLSHIM_OK && self->rank < 2) {
+        status = collshim_group_create(world, ranks, 2, 0, &group);
+    }
+    if (status == COLLSHIM_OK) {
+        status = collshim_buffer_create(world, 100, &buffer);
+    }
+    for (size_t i = 0; i < LENGTH(calls) && status == COLLSHIM_OK; i++) {
+        status = trial_try(world, &calls[i]);
+    }
+    give_up_if_failed(world, status);
+    CHECK_OK(collshim_buffer_destroy(buffer));
+    collshim_group_destroy(group);
+    collshim_group_destroy(world);
+}
+
+/* scarce-memory[:STEP,FIRST] needs two ranks or more. */
+static void scarce_memory(member *self) {
+    pthread_barrier_t *all_threads = ((simulated_rank *)self)->all_threads;
+    long step = scenario_argument(self, 0, 1);
+    long doomed = scenario_argument(self, 1, 1);
+    CHECK_OK(collshim_group_destroy(self->world));
+    self->world = NULL;
+    for (bool reached = true; reached; doomed += step) {
+        if (pthread_barrier_wait(all_threads)) {
+            countdown = doomed;
+        }
+        pthread_barrier_wait(all_threads);
+        live_a_short_life(self);
+        pthread_barrier_wait(all_threads);
+        reached = countdown <= 0;
+    }
+    pthread_barrier_wait(all_threads);
+    countdown = 0;
+    CHECK_THAT(doomed > 20, "the library's allocations do not come here");
+    dprintf(STDOUT_FILENO, "rank %d outlived failures up to allocation %ld\n", self->rank, doomed);
+}
+
+/* Rank 0's transport starts to refuse sends while many wait their turn. Needs two ranks. */
+static void refused_sends(member *self) {
+    enum { BACKLOG = 2000 };
+    simulated_rank *thread = (simulated_rank *)self;
+    CHECK_OK(collshim_barrier(self->world, NULL));
+    pthread_barrier_wait(thread->all_threads);
+    if (self->rank == 0) {
+        static const char data[1000];
+        for (int i = 0; i < BACKLOG; i++) {
+            collshim_request *request = NULL;
+            CHECK_OK(collshim_send(self->world, data, sizeof data, COLLSHIM_INT8, 1, 0, &request));
+            collshim_request_destroy(request);
+        }
+        fabric_refuse_sends(thread->net, 0);
+        CHECK_ERROR(collshim_barrier(self->world, NULL), COLLSHIM_ERROR_PEER_LOST, "rank 1");
+    }
+    pthread_barrier_wait(thread->all_threads);
+    CHECK_OK(collshim_group_abort(self->world, NULL));
+    collshim_group_destroy(self->world);
+    self->world = NULL;
+}
+
+const scenario scarcity_scenarios[] = {
+    {"refused-sends", refused_sends}, {"scarce-memory", scarce_memory}, {NULL, NULL}};

@@ -1,0 +1,21 @@
+#ifndef TESTS_SIMULATOR_H
+#define TESTS_SIMULATOR_H
+
+#include "tests/scenarios/scenario.h"
+#include "tests/simulator/fabric.h"
+
+#include <pthread.h>
+
+/* The `member` that a scenario gets in this program is the start of one of these. */
+typedef struct simulated_rank {
+    member member;
+    fabric *net;
+    pthread_barrier_t *all_threads; /* lets ranks meet without the library */
+    char node[16];
+    char **scenarios;
+    pthread_t thread;
+} simulated_rank;
+
+extern const scenario cost_scenarios[], scarcity_scenarios[];
+
+#endif

@@ -1,0 +1,56 @@
+/* Ranks as threads of one process, on the test backend. */
+#include "tests/suite/platform.h"
+
+#include <stdio.h>
+
+/* Failures are tested in subgroups, so that one process can go through all of these. */
+#define EVERYTHING                                                                                 \
+    "pairwise known-results bad-arguments nested-groups overlapping-groups two-worlds messages "   \
+    "send-then-leave requests threads random different-calls different-lists different-messages "  \
+    "monitored-barrier ranks-have-left aborts"
+
+static const char flat[] = "COLLSHIM_BACKEND=gloo";
+
+static void simulate(const char *settings, int ranks, const char *options, const char *backend,
+                     const char *scenarios) {
+    job_result job = job_run("COLLSHIM_TIMEOUT=90 %s tests/simulator/simulator -n %d %s %s",
+                             settings, ranks, options, scenarios);
+    job_expect_success(&job);
+    if (job.status == 0) {
+        expect_passed(&job, (platform){.backend = backend, .ranks = ranks}, scenarios);
+    }
+}
+
+Test(backend_contract, with_test) {
+    simulate(flat, 3, "", "gloo", "table " EVERYTHING);
+}
+
+Test(backend_contract, with_wait_and_interrupt) {
+    simulate(flat, 3, "-b", "gloo", EVERYTHING);
+}
+
+Test(simulated, uneven_nodes_dealt_in_turn) {
+    simulate("", 8, "-p 3 -r", "shm\\+gloo", "group-info:3 " EVERYTHING);
+}
+
+Test(simulated, 64_ranks) {
+    const char *scenarios = "costs random:30 different-calls:1";
+    simulate(flat, 64, "", "gloo", scenarios);
+    simulate("", 64, "-p 8", "shm\\+gloo", scenarios);
+}
+
+Test(simulated, two_sockets) {
+    const char *topology = "HWLOC_SYNTHETIC='package:2 numa:1 l3:1(size=8MiB) l2:4(size=512KiB) "
+                           "core:1 pu:1'";
+    simulate(topology, 8, "", "shm", "group-info:1 pairwise shared-buffers known-results");
+}
+
+Test(backend_contract, with_sends_that_fail) {
+    simulate(flat, 2, "", "gloo", "refused-sends");
+}
+
+Test(simulated, failed_allocations) {
+    simulate("", 2, "", "shm", "scarce-memory:13");
+    simulate("", 3, "-p 2", "shm\\+gloo", "scarce-memory:13");
+    simulate(flat, 2, "-b", "gloo", "scarce-memory:13");
+}

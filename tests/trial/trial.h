@@ -1,0 +1,68 @@
+/* One call, made on generated inputs and checked against the reference. Every byte around and
+ * between its tensors, and every input, must come out unchanged. */
+#ifndef TESTS_TRIAL_H
+#define TESTS_TRIAL_H
+
+#include "tests/trial/view.h"
+
+typedef enum overlap {
+    OVERLAP_NONE,
+    OVERLAP_IN_PLACE, /* as the header names it; for all_to_all, the same addresses */
+    OVERLAP_RECV_LATER,
+    OVERLAP_RECV_EARLIER,
+    OVERLAPS
+} overlap;
+
+typedef enum completion {
+    COMPLETION_BLOCK,
+    COMPLETION_WAIT,
+    COMPLETION_POLL,
+    COMPLETION_CALLBACK,
+    COMPLETIONS
+} completion;
+
+/* A field left zero gives the plainest call. COLLSHIM_OP_SEND and COLLSHIM_OP_RECV both pass a
+ * message to the next rank around a ring. */
+typedef struct trial {
+    /* The same on all ranks. */
+    uint64_t seed;
+    collshim_operation operation;
+    collshim_dtype dtype;
+    collshim_redop redop;
+    size_t count;         /* per rank */
+    size_t extra_tensors; /* where the operation has a coalesced form */
+    bool uneven;          /* where it allows that */
+    bool inexact;         /* floats whose sum depends on the order */
+    int root;
+
+    /* Each rank's own choice. */
+    layout send_layout;
+    layout recv_layout;
+    overlap overlap;
+    completion completion;
+    void *memory; /* holds the tensors if they fit; NULL for the heap */
+    size_t memory_bytes;
+} trial;
+
+typedef struct trial_run trial_run;
+
+trial_run *trial_start(collshim_group *group, const trial *call);
+
+/* Returns the call's status. A wrong result ends the process. `digest`, if given, is mixed with
+ * the bits of the result. */
+collshim_status trial_finish(trial_run *run, uint64_t *digest);
+
+static inline collshim_status trial_try(collshim_group *group, const trial *call) {
+    return trial_finish(trial_start(group, call), NULL);
+}
+
+/* An error ends the process too. */
+void trial_check(collshim_group *group, const trial *call);
+
+/* Moves to the next type and reduction that have a meaning together, unless these do. */
+void trial_make_meaningful(trial *call);
+
+/* Draws the fields that are each rank's own choice, apart from the memory. */
+void trial_vary_locally(trial *call, int rank);
+
+#endif

@@ -1,0 +1,12 @@
+/* Scenarios that need each rank to be a process. */
+#ifndef TESTS_WORKER_H
+#define TESTS_WORKER_H
+
+#include "tests/scenarios/scenario.h"
+
+extern const scenario fault_scenarios[], mpi_scenarios[], process_scenarios[], size_scenarios[];
+
+/* A figure from /proc/self/status, such as "VmRSS". Sizes there are in KiB. */
+long process_status(const char *name);
+
+#endif
