@@ -33,3 +33,4 @@ include tests/launch/Makefile.inc
 include tests/kernels/Makefile.inc
 include tests/bench/Makefile.inc
 include tests/release/Makefile.inc
+include scripts/Makefile.inc
