@@ -89,18 +89,21 @@ void cs_messages_poll(collshim_request *request) {
     }
 }
 
-static collshim_request *first_with_lost_peer(const collshim_group *group,
-                                              const cs_requests *list) {
+/* Returns whether it gave one up, and so dropped the lock. */
+static bool give_up_on_lost_peer(const collshim_group *group, const cs_requests *list) {
     collshim_request *request;
     TAILQ_FOREACH(request, list, link) {
         int peer = request->transit.peer;
         if (request->group == group &&
             (peer == COLLSHIM_ANY_SOURCE ? atomic_load(&group->member_lost)
                                          : group->members[peer].lost)) {
-            break;
+            atomic_fetch_add(&request->references, 1);
+            give_up(request);
+            collshim_request_destroy(request);
+            return true;
         }
     }
-    return request;
+    return false;
 }
 
 /* Nobody may ever wait for or poll such a request. The peer left in good order, and a program may
@@ -118,17 +121,14 @@ bool cs_messages_check_losses(collshim_group *group) {
     bool some_have_left = atomic_load(&group->last_possible) != UINT64_MAX;
     bool some_are_lost = atomic_load(&group->member_lost);
     /* A rank may also die after its goodbye, while it finishes what was matched. */
-    const cs_requests *lists[] = {&group->messages.receiving, &group->job->streaming,
-                                  &group->messages.posted, &group->messages.offered};
-    size_t endangered = some_are_lost ? 4 : some_have_left ? 2 : 0;
-    for (size_t i = 0; i < endangered; i++) {
-        collshim_request *request = first_with_lost_peer(group, lists[i]);
-        if (request) {
-            atomic_fetch_add(&request->references, 1);
-            give_up(request);
-            collshim_request_destroy(request);
-            return true;
-        }
+    if ((some_are_lost || some_have_left) &&
+        (give_up_on_lost_peer(group, &group->messages.receiving) ||
+         give_up_on_lost_peer(group, &group->job->streaming))) {
+        return true;
+    }
+    if (some_are_lost && (give_up_on_lost_peer(group, &group->messages.posted) ||
+                          give_up_on_lost_peer(group, &group->messages.offered))) {
+        return true;
     }
     if (some_have_left) {
         cancel_forsaken(&group->messages.posted);
