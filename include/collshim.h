@@ -54,7 +54,7 @@ typedef enum collshim_status {
     COLLSHIM_ERROR_TIMEOUT = 5,
     COLLSHIM_ERROR_PEER_LOST = 6, /* a rank died, left, or cannot be reached */
     COLLSHIM_ERROR_ABORTED = 7,   /* by collshim_group_abort() on some rank */
-    COLLSHIM_ERROR_CANCELLED = 8, /* still unmatched when either side destroyed the group */
+    COLLSHIM_ERROR_CANCELLED = 8, /* a send or receive that group_destroy ended unmatched */
     COLLSHIM_ERROR_LIMIT = 9,
     COLLSHIM_ERROR_NO_MEMORY = 10,
     COLLSHIM_ERROR_FORKED = 11,
@@ -134,7 +134,8 @@ typedef struct collshim_config {
     double warn_after;     /* seconds before a stall is reported; COLLSHIM_WARN_AFTER */
     const char *trace_dir; /* folder for flight records; COLLSHIM_TRACE_DIR */
     /* A framework's own ways to find and reach peers, used where there is no MPI job in place of
-     * the built-in rendezvous and libgloo. See collshim/backend.h. */
+     * the built-in rendezvous and libgloo. With a rendezvous, the shm and gloo backends start no
+     * MPI. See collshim/backend.h. */
     const struct collshim_rendezvous *rendezvous;
     const struct collshim_transport *transport;
 } collshim_config;
@@ -152,8 +153,9 @@ collshim_status collshim_group_create(collshim_group *parent, const int *ranks, 
                                       double timeout, collshim_group **group);
 
 /* Finishes pending collectives and sends, cancels unmatched receives, tells the peers, and frees
- * the handle whatever it returns. Peers need not call it at the same time. No other thread may
- * be starting a call on the group. NULL is ignored. */
+ * the handle whatever it returns. It returns the error of a failed request if no call has yet.
+ * Peers need not call it at the same time. Other threads may be waiting in calls on the group, but
+ * may not be starting one. NULL is ignored. */
 collshim_status collshim_group_destroy(collshim_group *group);
 
 /* Fails the group on every rank with COLLSHIM_ERROR_ABORTED, which releases the threads that wait
@@ -228,7 +230,7 @@ collshim_status collshim_all_to_all_single(collshim_group *group, const void *se
 
 collshim_status collshim_barrier(collshim_group *group, collshim_request **request);
 
-/* A blocking barrier with its own `timeout` in seconds. Its error names every absent rank. */
+/* A blocking barrier with its own `timeout` in seconds. Its error names the absent ranks. */
 collshim_status collshim_monitored_barrier(collshim_group *group, double timeout);
 
 /* ---- Tensors --------------------------------------------------------------------------------- */

@@ -4,7 +4,6 @@
 #include "lib/calls/hosting.h"
 #include "lib/clock.h"
 #include "lib/diagnostics/failure.h"
-
 #include "lib/group.h"
 #include "lib/hash.h"
 #include "lib/service.h"
@@ -202,6 +201,12 @@ static collshim_status greet(forming *state) {
     if (group->route == CS_ALONE) {
         return COLLSHIM_OK;
     }
+    if (state->parent) {
+        /* The others' greetings may be followed by unread news that they have given up. */
+        while (cs_service_progress(group->job)) {
+        }
+        CS_TRY(cs_group_check(state->parent, "group_create"));
+    }
     for (int rank = 0; rank < group->size; rank++) {
         if (rank != group->rank) {
             CS_TRY(cs_group_post(group, rank, hello, NULL));
@@ -244,7 +249,7 @@ static collshim_status form(forming *state, bool *enrolled) {
     if (*enrolled && (status = greet(state)) != COLLSHIM_OK && state->parent) {
         /* Greetings are now out of step, so the parent can make no more groups. */
         cs_saved_error cause = cs_error_save();
-        cs_group_fail(state->parent, status, cause.message, CS_TELL_ALL);
+        cs_group_fail(state->parent, status, cause.message);
         cs_error_restore(&cause);
     }
     cs_job_unlock(job);
@@ -325,6 +330,8 @@ collshim_status collshim_group_create(collshim_group *parent, const int *ranks, 
     collshim_status status = listed ? check_members(parent, ranks, count, listed) : cs_no_memory();
     free(listed);
     CS_TRY(status);
-    return cs_group_form(parent->job, parent, ranks, count,
-                         timeout > 0 ? timeout : cs_group_timeout(parent), group);
+    cs_group_visit(parent);
+    status = cs_group_form(parent->job, parent, ranks, count,
+                           timeout > 0 ? timeout : cs_group_timeout(parent), group);
+    return cs_group_end_visit(parent, status);
 }

@@ -83,6 +83,15 @@ static void close_routes(collshim_group *group) {
     }
 }
 
+static bool calls_end(collshim_group *group, double patience) {
+    for (cs_wait wait = {0}; atomic_load(&group->visitors);) {
+        if (cs_idle(&wait) > patience) {
+            return false;
+        }
+    }
+    return cs_queue_close(&group->queue, patience);
+}
+
 collshim_status cs_group_leave(collshim_group *group, int exit_status, bool may_drain) {
     cs_job *job = group->job;
     cs_job_lock(job);
@@ -92,7 +101,8 @@ collshim_status cs_group_leave(collshim_group *group, int exit_status, bool may_
     }
     collshim_status before = cs_group_failure(group);
     if (mine_to_leave && !may_drain &&
-        (cs_queue_busy(&group->queue) || cs_messages_moving(group))) {
+        (cs_queue_busy(&group->queue) || atomic_load(&group->visitors) ||
+         cs_messages_moving(group))) {
         cs_group_failf(group, COLLSHIM_ERROR_PEER_LOST,
                        "rank %d has left, exiting with status %d while its calls were pending",
                        group->rank, exit_status);
@@ -101,13 +111,20 @@ collshim_status cs_group_leave(collshim_group *group, int exit_status, bool may_
     if (!mine_to_leave) {
         return COLLSHIM_OK;
     }
-    bool drained = cs_queue_close(&group->queue, may_drain ? INFINITY : EXIT_PATIENCE);
+    bool drained = calls_end(group, may_drain ? INFINITY : EXIT_PATIENCE);
 
     cs_job_lock(job);
     cs_messages_cancel_receives(group);
     say_goodbye(group, exit_status);
     cs_messages_drain(group);
-    collshim_status status = before == COLLSHIM_OK ? cs_group_failure(group) : COLLSHIM_OK;
+    bool unseen =
+        atomic_load(&group->failure_ended_a_request) && !atomic_load(&group->failure_known);
+    if (unseen) {
+        cs_log(CS_LOG_WARN, "a call of rank %d that nothing waited for has failed: %s", group->rank,
+               group->message);
+    }
+    collshim_status status =
+        before == COLLSHIM_OK || unseen ? cs_group_failure(group) : COLLSHIM_OK;
     cs_job_unlock(job);
     if (!drained) {
         return status; /* it stays in the job, which therefore stays open */
@@ -115,6 +132,9 @@ collshim_status cs_group_leave(collshim_group *group, int exit_status, bool may_
     close_routes(group);
 
     cs_job_lock(job);
+    if (group->is_world && cs_group_failure(group) == COLLSHIM_OK) {
+        job->world_calls = cs_recorder_latest(&group->collectives);
+    }
     cs_group_retire(group);
     LIST_REMOVE(group, link);
     job->group_count--;

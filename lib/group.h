@@ -45,7 +45,10 @@ struct collshim_group {
     void *native_team; /* the transport's, if it offers collectives */
 
     atomic_int references;           /* the user's handle, and each request */
+    atomic_int visitors;             /* see cs_group_visit() */
     _Atomic collshim_status failure; /* once it is set, `message` never changes */
+    atomic_bool failure_ended_a_request;
+    atomic_bool failure_known; /* to the program */
     _Atomic double timeout;
     _Atomic uint64_t last_possible; /* later collectives lack a rank that has left */
     atomic_bool member_lost;
@@ -95,6 +98,16 @@ void cs_group_note_loss(collshim_group *group, int world_rank);
 collshim_status cs_group_post(collshim_group *group, int member, cs_packet packet,
                               const char *text);
 
+/* Brackets a call that waits outside the queue and has no request. Leaving waits for its end. */
+static inline void cs_group_visit(collshim_group *group) {
+    atomic_fetch_add(&group->visitors, 1);
+}
+
+static inline collshim_status cs_group_end_visit(collshim_group *group, collshim_status status) {
+    atomic_fetch_sub(&group->visitors, 1);
+    return status;
+}
+
 /* Whether a member can still answer. */
 static inline bool cs_member_present(const cs_member *member) {
     return member->greeted && !member->left && !member->lost;
@@ -106,6 +119,12 @@ static inline collshim_status cs_group_failure(const collshim_group *group) {
 
 static inline double cs_group_timeout(const collshim_group *group) {
     return atomic_load_explicit(&group->timeout, memory_order_relaxed);
+}
+
+/* Makes the group's failure the thread's last error, for a call that is about to return it. */
+static inline void cs_group_tell_failure(collshim_group *group) {
+    atomic_store(&group->failure_known, true);
+    cs_error_format("%s", group->message);
 }
 
 /* Refuses a handle that is NULL or belongs to the parent process. */
@@ -123,10 +142,10 @@ static inline collshim_status cs_group_check_handle(const collshim_group *group,
 }
 
 /* Also refuses a failed group, with its first error. */
-static inline collshim_status cs_group_check(const collshim_group *group, const char *call) {
+static inline collshim_status cs_group_check(collshim_group *group, const char *call) {
     collshim_status status = cs_group_check_handle(group, call);
     if (status == COLLSHIM_OK && (status = cs_group_failure(group)) != COLLSHIM_OK) {
-        cs_error_format("%s", group->message);
+        cs_group_tell_failure(group);
     }
     return status;
 }

@@ -160,15 +160,16 @@ static collshim_status find_peers(cs_job *job, const collshim_config *config,
     return status;
 }
 
-static collshim_status join_mpi(cs_job *job, cs_launch *launch) {
+static collshim_status join_mpi(cs_job *job, const collshim_config *config, cs_launch *launch) {
     collshim_backend backend = job->settings.backend;
     bool unlaunched = !strcmp(launch->launcher, "none");
-    if (backend == COLLSHIM_BACKEND_MOCK) {
+    bool only_to_meet = backend == COLLSHIM_BACKEND_SHM || backend == COLLSHIM_BACKEND_GLOO;
+    if (backend == COLLSHIM_BACKEND_MOCK || (only_to_meet && config->rendezvous)) {
         return COLLSHIM_OK;
     }
     /* A launcher that we do not know still shows in an MPI that the program has started. */
     if (unlaunched && (backend == COLLSHIM_BACKEND_MPI || cs_mpi_running())) {
-        CS_TRY(cs_mpi_open_world(job->settings.timeout, &job->mpi));
+        CS_TRY(cs_mpi_open_world(&job->settings, &job->mpi));
         *launch = cs_mpi_launch(job->mpi);
         return COLLSHIM_OK;
     }
@@ -183,7 +184,7 @@ static collshim_status join_mpi(cs_job *job, cs_launch *launch) {
         (launch->size == 1 && backend != COLLSHIM_BACKEND_MPI && !cs_mpi_running())) {
         return COLLSHIM_OK;
     }
-    CS_TRY(cs_mpi_open_world(job->settings.timeout, &job->mpi));
+    CS_TRY(cs_mpi_open_world(&job->settings, &job->mpi));
     cs_launch seen = cs_mpi_launch(job->mpi);
     if (seen.size != launch->size) {
         return cs_error(COLLSHIM_ERROR_LAUNCH,
@@ -193,7 +194,7 @@ static collshim_status join_mpi(cs_job *job, cs_launch *launch) {
                         launch->launcher, launch->rank, launch->size, seen.rank, seen.size,
                         cs_mpi_version());
     }
-    return cs_mpi_renumber(&job->mpi, launch->rank, job->settings.timeout);
+    return cs_mpi_renumber(&job->mpi, launch->rank, &job->settings);
 }
 
 static const char *explain(const cs_job *job) {
@@ -219,7 +220,7 @@ static collshim_status set_up(cs_job *job, const collshim_config *given) {
         launch = cs_mpi_launch(job->mpi);
     } else {
         CS_TRY(cs_launch_discover(&config, &job->settings, cs_mpi_built_with, &launch));
-        CS_TRY(join_mpi(job, &launch));
+        CS_TRY(join_mpi(job, &config, &launch));
     }
     job->rank = launch.rank;
     job->size = launch.size;

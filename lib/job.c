@@ -35,7 +35,8 @@ static void say_farewell(cs_job *job) {
         if (job->mail.moved) {
             wait = (cs_wait){0};
         } else if (silence > (job->tainted ? PATIENCE_AFTER_FAILURE : PATIENCE)) {
-            job->tainted = job->doubtful = true;
+            job->tainted = true;
+            job->doubted_until = CS_FOR_GOOD;
             return;
         }
     }
@@ -72,7 +73,7 @@ void cs_job_close(cs_job *job) {
     if (job->mpi) {
         cs_mpi_close(job->mpi, !job->tainted);
     }
-    if (job->mpi && job->doubtful) {
+    if (job->mpi && job->doubted_until > job->world_calls) {
         cs_mpi_note_trouble();
     }
     cs_process_forget(job);

@@ -7,6 +7,7 @@
 #include "lib/kernels/kernels.h"
 #include "lib/mail/mail.h"
 #include "lib/mpi/session.h"
+#include "lib/process.h"
 
 typedef struct cs_job {
     /* Fixed once the job has started. */
@@ -40,7 +41,10 @@ typedef struct cs_job {
     cs_requests streaming; /* sends that have been accepted */
     int unattended;        /* sends and receives that nobody waits for */
     bool tainted;          /* a group has failed, so stray messages may be about */
-    bool doubtful;         /* some peer may be dead or hung, so it is not waited for at exit */
+    /* A peer that may be dead or hung is not waited for at exit. The doubt lasts until the world's
+     * collective of this number has succeeded. */
+    uint64_t doubted_until;
+    uint64_t world_calls; /* that succeeded; set when the world is left */
     enum { CS_OPEN, CS_CLOSING, CS_CLOSED } state;
 
     pthread_t service;
@@ -48,6 +52,8 @@ typedef struct cs_job {
     bool dozing;       /* the service thread is in a long sleep */
     cs_bell wake_call; /* ends that sleep */
 } cs_job;
+
+#define CS_FOR_GOOD UINT64_MAX
 
 /* Makes the world. `mpi`, if given, decides its ranks, and is taken over whatever the result. */
 collshim_status cs_job_start(const collshim_config *config, cs_mpi *mpi, collshim_group **world);
@@ -68,11 +74,13 @@ static inline unsigned cs_spins(const cs_job *job) {
 }
 
 static inline void cs_job_lock(cs_job *job) {
+    cs_process_depth++;
     pthread_mutex_lock(&job->lock);
 }
 
 static inline void cs_job_unlock(cs_job *job) {
     pthread_mutex_unlock(&job->lock);
+    cs_process_depth--;
 }
 
 #endif

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 unsigned cs_process_generation;
+_Thread_local volatile sig_atomic_t cs_process_depth;
 
 typedef struct parked {
     struct parked *next;
@@ -63,6 +64,9 @@ void cs_process_leave_mpi(void) {
 /* The buffers of pending calls may have gone with main()'s frame, so nothing is drained. */
 static void at_exit(int status, void *unused) {
     (void)unused;
+    if (cs_process_depth) {
+        return; /* the peers find this rank lost */
+    }
     bool closed = close_jobs(false, status, false);
     cs_mpi_finish(closed && status == 0);
 }

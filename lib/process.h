@@ -4,10 +4,16 @@
 
 #include "lib/kernels/kernels.h"
 
+#include <signal.h>
+
 struct cs_job;
 
 /* Goes up in the child of each fork, which thereby knows its parent's handles from its own. */
 extern unsigned cs_process_generation;
+
+/* Above zero while this thread holds a job's lock or may be inside a transport. A signal handler
+ * that calls exit() then must not enter either again. */
+extern _Thread_local volatile sig_atomic_t cs_process_depth;
 
 void cs_process_remember(struct cs_job *job);
 void cs_process_forget(struct cs_job *job);

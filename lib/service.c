@@ -49,7 +49,7 @@ static void deliver(void *context, const cs_packet *packet) {
         cs_group_note_goodbye(group, packet);
         break;
     case CS_FAILURE:
-        cs_group_fail(group, (collshim_status)packet->tag, cs_payload(packet), CS_TELL_NOBODY);
+        cs_group_note_failure(group, packet);
         break;
     case CS_QUERY:
         cs_roll_call_answer(group, packet);
@@ -64,7 +64,8 @@ static void deliver(void *context, const cs_packet *packet) {
 
 static void lose(void *context, int peer) {
     cs_job *job = context;
-    job->tainted = job->doubtful = true;
+    job->tainted = true;
+    job->doubted_until = CS_FOR_GOOD;
     collshim_group *group;
     LIST_FOREACH(group, &job->groups, link) {
         cs_group_note_loss(group, peer);

@@ -26,7 +26,7 @@ constexpr double longest_connect_seconds = 60;
 
 constexpr uint64_t probe_slot = UINT64_MAX; // above every tag
 
-// Gloo writes to sockets without MSG_NOSIGNAL. A thread that starts meanwhile inherits the mask.
+// Gloo writes to sockets without MSG_NOSIGNAL.
 class SigpipeShield {
 public:
     SigpipeShield() {
@@ -118,10 +118,26 @@ std::vector<std::vector<char>> swap_pair_addresses(gloo::transport::Context &con
     return theirs;
 }
 
+// The device's thread inherits the mask. A handler that ran there could wait for that very thread.
+std::shared_ptr<gloo::transport::Device> create_device(const std::string &host) {
+    struct Mask {
+        sigset_t previous{};
+        ~Mask() {
+            pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+        }
+    } mask;
+    sigset_t all;
+    sigfillset(&all);
+    sigdelset(&all, SIGSEGV);
+    sigdelset(&all, SIGBUS);
+    pthread_sigmask(SIG_BLOCK, &all, &mask.previous);
+    return gloo::transport::tcp::CreateDevice(host.c_str());
+}
+
 void connect_all(Transport &transport, const Peers &peers) {
     std::vector<std::string> hosts = choose_addresses(peers);
     SigpipeShield shield;
-    auto device = gloo::transport::tcp::CreateDevice(hosts[peers.rank].c_str());
+    auto device = create_device(hosts[peers.rank]);
     auto context = device->createContext(peers.rank, peers.size);
     double seconds = std::min(peers.timeout, longest_connect_seconds) / 5; // Gloo waits five times
     context->setTimeout(std::chrono::milliseconds(1 + static_cast<int>(1e3 * seconds)));

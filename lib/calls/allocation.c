@@ -62,13 +62,7 @@ static collshim_status share(collshim_group *group, size_t bytes, offer *all, cs
     return cs_buffers_add(buffer);
 }
 
-collshim_status collshim_buffer_create(collshim_group *group, size_t bytes, void **buffer) {
-    if (!buffer) {
-        return cs_error(COLLSHIM_ERROR_ARGUMENT, "buffer_create: `buffer` is NULL");
-    }
-    *buffer = NULL;
-    CS_TRY(cs_group_check(group, "buffer_create"));
-    CS_TRY(check_size(bytes));
+static collshim_status create(collshim_group *group, size_t bytes, void **buffer) {
     offer *all = calloc((size_t)group->size, sizeof *all);
     if (!all) {
         return cs_no_memory();
@@ -88,4 +82,15 @@ collshim_status collshim_buffer_create(collshim_group *group, size_t bytes, void
                    collshim_last_error());
     cs_job_unlock(group->job);
     return cs_group_check(group, "buffer_create");
+}
+
+collshim_status collshim_buffer_create(collshim_group *group, size_t bytes, void **buffer) {
+    if (!buffer) {
+        return cs_error(COLLSHIM_ERROR_ARGUMENT, "buffer_create: `buffer` is NULL");
+    }
+    *buffer = NULL;
+    CS_TRY(cs_group_check(group, "buffer_create"));
+    CS_TRY(check_size(bytes));
+    cs_group_visit(group);
+    return cs_group_end_visit(group, create(group, bytes, buffer));
 }

@@ -28,6 +28,9 @@ void collshim_request_destroy(collshim_request *request) {
 
 void cs_request_complete(collshim_request *request, collshim_status status) {
     request->status = status;
+    if (status != COLLSHIM_OK && status != COLLSHIM_ERROR_CANCELLED) {
+        atomic_store(&request->group->failure_ended_a_request, true);
+    }
     if (atomic_fetch_or(&request->progress, DONE) & CALLBACK_SET) {
         request->callback(request->argument);
     }
@@ -50,7 +53,7 @@ collshim_status cs_request_result(const collshim_request *request) {
         cs_text_add_call(&text, &request->summary);
         cs_error_format("%s was cancelled: this rank or its peer left before it was matched", call);
     } else if (request->status != COLLSHIM_OK) {
-        cs_error_format("%s", request->group->message);
+        cs_group_tell_failure(request->group);
     }
     return request->status;
 }

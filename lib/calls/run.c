@@ -10,6 +10,14 @@
 
 #include <stdlib.h>
 
+static collshim_status exchange(collshim_group *group, collshim_request *request) {
+    if (request->call.pattern == COLLSHIM_OP_ALL_TO_ALL) {
+        return cs_survey_and_run(group, &request->call);
+    }
+    group->team.has_buffers |= request->summary.operation == CS_OP_BUFFER_CREATE;
+    return cs_plan_run(group, &request->call, request->summary.operation < CS_PUBLIC_OPERATIONS);
+}
+
 static collshim_status execute(collshim_group *group, collshim_request *request) {
     cs_call *call = &request->call;
     if (request->tangled) {
@@ -19,11 +27,13 @@ static collshim_status execute(collshim_group *group, collshim_request *request)
         cs_run_alone(call, group->rank, group->size, group->sources);
         return COLLSHIM_OK;
     }
-    if (call->pattern == COLLSHIM_OP_ALL_TO_ALL) {
-        return cs_survey_and_run(group, call);
+    if (group->route == CS_ON_NODE) {
+        return exchange(group, request);
     }
-    group->team.has_buffers |= request->summary.operation == CS_OP_BUFFER_CREATE;
-    return cs_plan_run(group, call, request->summary.operation < CS_PUBLIC_OPERATIONS);
+    cs_process_depth++;
+    collshim_status status = exchange(group, request);
+    cs_process_depth--;
+    return status;
 }
 
 collshim_status cs_run(collshim_group *group, collshim_request *request) {
@@ -61,7 +71,7 @@ static collshim_status run_here(collshim_group *group, const cs_arguments *argum
     collshim_request request;
     collshim_status status = describe(group, arguments, &request);
     if (status == COLLSHIM_OK && (status = cs_run(group, &request)) != COLLSHIM_OK) {
-        cs_error_format("%s", group->message);
+        cs_group_tell_failure(group);
     }
     cs_arena_free(&request.arena);
     return status;

@@ -19,21 +19,25 @@ static bool set_failure(collshim_group *group, collshim_status status, const cha
     return true;
 }
 
-void cs_group_fail(collshim_group *group, collshim_status status, const char *message,
-                   cs_audience audience) {
-    cs_job *job = group->job;
-    if (!set_failure(group, status, message)) {
-        return;
-    }
-    job->tainted = true;
+/* See cs_job's doubted_until. */
+static uint64_t doubt_after(const cs_job *job, collshim_status status) {
     /* Ranks that only disagreed, or left early, may well be saving their work. */
-    job->doubtful |= status != COLLSHIM_ERROR_MISMATCH && status != COLLSHIM_ERROR_PEER_LOST;
-    cs_packet notice = {.kind = CS_FAILURE, .tag = (int32_t)status};
-    for (int rank = 0; audience == CS_TELL_ALL && cs_has_peers(job) && rank < group->size; rank++) {
-        if (rank != group->rank && group->members[rank].greeted) {
-            cs_group_post(group, rank, notice, group->message);
+    if (status == COLLSHIM_ERROR_MISMATCH || status == COLLSHIM_ERROR_PEER_LOST) {
+        return 0;
+    }
+    const collshim_group *group;
+    LIST_FOREACH(group, &job->groups, link) {
+        if (group->is_world) {
+            return cs_recorder_latest(&group->collectives) + 1;
         }
     }
+    return CS_FOR_GOOD;
+}
+
+static void follow_failure(collshim_group *group, uint64_t doubted_until) {
+    cs_job *job = group->job;
+    job->tainted = true;
+    job->doubted_until = doubted_until > job->doubted_until ? doubted_until : job->doubted_until;
     cs_service_hand_over(job);
     cs_log(CS_LOG_INFO, "rank %d: %s", group->rank, group->message);
     if (job->settings.trace_dir[0] &&
@@ -41,6 +45,26 @@ void cs_group_fail(collshim_group *group, collshim_status status, const char *me
         cs_log(CS_LOG_WARN, "%s", collshim_last_error());
     }
     cs_messages_fail(group);
+}
+
+void cs_group_fail(collshim_group *group, collshim_status status, const char *message) {
+    if (!set_failure(group, status, message)) {
+        return;
+    }
+    cs_packet notice = {
+        .kind = CS_FAILURE, .tag = (int32_t)status, .value = doubt_after(group->job, status)};
+    for (int rank = 0; cs_has_peers(group->job) && rank < group->size; rank++) {
+        if (rank != group->rank && group->members[rank].greeted) {
+            cs_group_post(group, rank, notice, group->message);
+        }
+    }
+    follow_failure(group, notice.value);
+}
+
+void cs_group_note_failure(collshim_group *group, const cs_packet *notice) {
+    if (set_failure(group, (collshim_status)notice->tag, cs_payload(notice))) {
+        follow_failure(group, notice->value);
+    }
 }
 
 /* Ranks in a message are the group's own, so a subgroup says which it is. */
@@ -68,7 +92,7 @@ void cs_group_failf(collshim_group *group, collshim_status status, const char *f
     cs_text text = cs_text_in(message, sizeof message);
     cs_text_add(&text, "%s", body);
     name_group(group, &text);
-    cs_group_fail(group, status, message, CS_TELL_ALL);
+    cs_group_fail(group, status, message);
 }
 
 void cs_group_retire(collshim_group *group) {
@@ -132,6 +156,7 @@ void cs_group_warn(collshim_group *group, const cs_trouble *trouble) {
 
 collshim_status collshim_group_abort(collshim_group *group, const char *reason) {
     CS_TRY(cs_group_check_handle(group, "group_abort"));
+    atomic_store(&group->failure_known, true);
     cs_job_lock(group->job);
     cs_group_failf(group, COLLSHIM_ERROR_ABORTED, "rank %d aborted the group%s%s", group->rank,
                    reason ? ": " : "", reason ? reason : "");

@@ -4,16 +4,14 @@
 
 #include "lib/group.h"
 
-typedef enum cs_audience { CS_TELL_NOBODY, CS_TELL_ALL } cs_audience;
-
 /* All of these need the job's lock, and leave a group that has already failed as it is. */
 
-void cs_group_fail(collshim_group *group, collshim_status status, const char *message,
-                   cs_audience audience);
-
-/* Tells all. */
+/* These two tell all members. The second adds which subgroup it is. */
+void cs_group_fail(collshim_group *group, collshim_status status, const char *message);
 void cs_group_failf(collshim_group *group, collshim_status status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+
+void cs_group_note_failure(collshim_group *group, const cs_packet *notice);
 
 /* Makes calls on a group that has been left return an error. */
 void cs_group_retire(collshim_group *group);

@@ -197,19 +197,29 @@ static void add_clause(cs_text *text, reply *replies, bool *chosen, int size, in
     }
 }
 
-static void report(cs_text *text, reply *replies, bool *chosen, int size) {
-    int clauses = 0;
-    int unnamed = 0;
-    for (standing next = LOST; next < UNASKED; next++) {
-        for (int rank = 0; rank < size; rank++) {
-            if (replies[rank].standing == next && clauses++ < MOST_CLAUSES) {
-                add_clause(text, replies, chosen, size, rank);
-            }
-            unnamed += replies[rank].standing == next;
+/* Ranks for which no clause is left share one of two. */
+static void sum_up(reply *replies, int size, bool calls_named) {
+    for (reply *theirs = replies; theirs < replies + size; theirs++) {
+        if (theirs->standing < INSIDE) {
+            *theirs = (reply){ELSEWHERE, "did not come either"};
+        } else if (theirs->standing < UNASKED) {
+            *theirs = calls_named ? (reply){INSIDE, "made other calls"} : (reply){INSIDE, "came"};
         }
     }
-    if (unnamed) {
-        cs_text_add(text, ", and %d more differ", unnamed);
+}
+
+static void report(cs_text *text, reply *replies, bool *chosen, int size) {
+    int clauses = 0;
+    for (standing next = LOST; next < UNASKED; next++) {
+        for (int rank = 0; rank < size; rank++) {
+            if (replies[rank].standing != next) {
+                continue;
+            }
+            add_clause(text, replies, chosen, size, rank);
+            if (++clauses == MOST_CLAUSES) {
+                sum_up(replies, size, next >= INSIDE);
+            }
+        }
     }
 }
 

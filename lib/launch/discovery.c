@@ -7,6 +7,7 @@
 #include "lib/launch/values.h"
 
 #include <stdatomic.h>
+#include <string.h>
 
 #define MOCK_HINT "To pretend to be a rank of a larger job, set COLLSHIM_BACKEND=mock."
 
@@ -22,11 +23,10 @@ static bool same_place(const cs_launch *a, const cs_launch *b) {
     return a->rank == b->rank && a->size == b->size;
 }
 
-/* A program that only numbers an MPI job's processes anew stays that job. Going by the rank too
+/* A program that only numbers a launcher's processes anew stays that job. Going by the rank too
  * would split it, into the processes that kept their number and the rest. */
 static void overrule(cs_launch *launch, cs_launch given) {
-    if (launch->size == given.size &&
-        (launch->mpi_job || (is_launched(launch) && launch->rank == given.rank))) {
+    if (is_launched(launch) && launch->size == given.size) {
         launch->rank = given.rank;
     } else {
         *launch = given;
@@ -95,6 +95,18 @@ static void warn_of_lone_ranks(const cs_launch *launch) {
     }
 }
 
+/* The same goes for a mock, whose results would pass for the job's. */
+static void warn_of_mocks(const cs_launch *launch) {
+    static atomic_flag warned = ATOMIC_FLAG_INIT;
+    if (launch->size > 1 && strcmp(launch->launcher, "environment") != 0 &&
+        !atomic_flag_test_and_set(&warned)) {
+        cs_log(CS_LOG_WARN,
+               "%s started %d processes, but on the mock backend this one only pretends to have "
+               "peers. Unset COLLSHIM_BACKEND to join them.",
+               launch->launcher, launch->size);
+    }
+}
+
 /* `launch` comes in as what the launcher says. */
 static collshim_status apply_rank_variables(bool mock, cs_launch *launch) {
     int rank;
@@ -134,7 +146,11 @@ static collshim_status apply_rank_variables(bool mock, cs_launch *launch) {
 static collshim_status read_environment(const cs_settings *settings, cs_mpi_family family,
                                         cs_launch *launch) {
     CS_TRY(find_launcher(family, launch));
-    CS_TRY(apply_rank_variables(settings->backend == COLLSHIM_BACKEND_MOCK, launch));
+    bool mock = settings->backend == COLLSHIM_BACKEND_MOCK;
+    CS_TRY(apply_rank_variables(mock, launch));
+    if (mock) {
+        warn_of_mocks(launch);
+    }
     int rank;
     if (!is_launched(launch) && cs_value_integer(cs_variable("PMIX_RANK"), 1, MOST_RANKS, &rank)) {
         return cs_error(COLLSHIM_ERROR_LAUNCH,

@@ -15,7 +15,7 @@ typedef enum cs_packet_kind {
     /* A group's life. */
     CS_HELLO,   /* id: which group; tag: the sender's handle for it; value: its door */
     CS_GOODBYE, /* value: collectives that the sender made; tag: its exit status */
-    CS_FAILURE, /* tag: the status; the message as payload */
+    CS_FAILURE, /* tag: the status; value: see cs_job's doubted_until; the message as payload */
     CS_QUERY,   /* id; value: the collective asked about, or 0 */
     CS_ANSWER,  /* id; tag: a cs_standing; words as payload */
     /* The job's. */

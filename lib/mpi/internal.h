@@ -11,7 +11,14 @@ struct cs_mpi {
     MPI_Comm parent; /* of teams, whose creation sends messages with tags of its own */
     int rank;
     int size;
+    double warn_after;
 };
+
+/* Of a wait at start-up, in seconds. */
+typedef struct cs_mpi_limits {
+    double warn_after;
+    double timeout;
+} cs_mpi_limits;
 
 /* Turns what an MPI routine returned into a status. */
 collshim_status cs_mpi_check(int code, const char *routine);
@@ -19,14 +26,14 @@ collshim_status cs_mpi_check(int code, const char *routine);
 #define CS_MPI(routine, ...) cs_mpi_check(routine(__VA_ARGS__), #routine)
 
 /* Refuses a process in which MPI cannot be used. With `may_start`, starts it if need be. */
-collshim_status cs_mpi_prepare(bool may_start, double timeout);
+collshim_status cs_mpi_prepare(bool may_start, const cs_settings *settings);
 
 /* Polls a request of start-up. If that fails, its buffers stay MPI's for good. */
-collshim_status cs_mpi_await(MPI_Request *request, double timeout);
+collshim_status cs_mpi_await(MPI_Request *request, cs_mpi_limits limits);
 
-collshim_status cs_mpi_duplicate(MPI_Comm comm, double timeout, MPI_Comm *copy);
+collshim_status cs_mpi_duplicate(MPI_Comm comm, cs_mpi_limits limits, MPI_Comm *copy);
 
-collshim_status cs_mpi_open(MPI_Comm comm, double timeout, cs_mpi **mpi);
+collshim_status cs_mpi_open(MPI_Comm comm, const cs_settings *settings, cs_mpi **mpi);
 
 /* Blocks until all of `ranks` call it. */
 collshim_status cs_mpi_create_comm(const cs_mpi *mpi, const int *ranks, int count, int tag,

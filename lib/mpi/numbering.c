@@ -35,16 +35,16 @@ static collshim_status compare_claims(cs_mpi *mpi, int rank, double timeout, boo
     return status;
 }
 
-collshim_status cs_mpi_renumber(cs_mpi **mpi, int rank, double timeout) {
+collshim_status cs_mpi_renumber(cs_mpi **mpi, int rank, const cs_settings *settings) {
     bool reordered = false;
-    CS_TRY(compare_claims(*mpi, rank, timeout, &reordered));
+    CS_TRY(compare_claims(*mpi, rank, settings->timeout, &reordered));
     if (!reordered) {
         return COLLSHIM_OK;
     }
     MPI_Comm ordered; /* this call blocks, but all ranks have just been seen on their way to it */
     CS_TRY(CS_MPI(MPI_Comm_split, (*mpi)->parent, 0, rank, &ordered));
     cs_mpi *renumbered;
-    CS_TRY(cs_mpi_open(ordered, timeout, &renumbered));
+    CS_TRY(cs_mpi_open(ordered, settings, &renumbered));
     MPI_Comm_free(&ordered);
     cs_mpi_close(*mpi, true);
     *mpi = renumbered;

@@ -7,6 +7,7 @@
 #include "lib/waiting.h"
 
 #include <link.h>
+#include <math.h>
 #include <stdlib.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -80,26 +81,38 @@ bool cs_mpi_running(void) {
     return started && !finalized() && !in_forked_child();
 }
 
-collshim_status cs_mpi_await(MPI_Request *request, double timeout) {
+static void warn_once(cs_mpi_limits *limits, double waited) {
+    if (waited > limits->warn_after) {
+        cs_log(CS_LOG_WARN,
+               "init is still waiting after %g s: not every rank of the MPI job has called it",
+               limits->warn_after);
+        limits->warn_after = INFINITY;
+    }
+}
+
+collshim_status cs_mpi_await(MPI_Request *request, cs_mpi_limits limits) {
     for (cs_wait wait = {0};;) {
         int done;
         CS_TRY(CS_MPI(MPI_Test, request, &done, MPI_STATUS_IGNORE));
         if (done) {
             return COLLSHIM_OK;
         }
-        if (cs_idle(&wait) > timeout) {
+        double waited = cs_idle(&wait);
+        if (waited > limits.timeout) {
             cs_mpi_note_trouble();
             return cs_error(
                 COLLSHIM_ERROR_TIMEOUT,
-                "init timed out after %g s: not every rank of the MPI job has called it", timeout);
+                "init timed out after %g s: not every rank of the MPI job has called it",
+                limits.timeout);
         }
+        warn_once(&limits, waited);
     }
 }
 
-collshim_status cs_mpi_duplicate(MPI_Comm comm, double timeout, MPI_Comm *copy) {
+collshim_status cs_mpi_duplicate(MPI_Comm comm, cs_mpi_limits limits, MPI_Comm *copy) {
     MPI_Request request;
     CS_TRY(CS_MPI(MPI_Comm_idup, comm, copy, &request));
-    CS_TRY(cs_mpi_await(&request, timeout));
+    CS_TRY(cs_mpi_await(&request, limits));
     return CS_MPI(MPI_Comm_set_errhandler, *copy, MPI_ERRORS_RETURN);
 }
 
@@ -128,7 +141,7 @@ static collshim_status check_single_mpi(void) {
 }
 
 typedef struct alarm_clock {
-    double timeout;
+    cs_mpi_limits limits;
     atomic_bool off;
     cs_bell bell;
 } alarm_clock;
@@ -136,14 +149,16 @@ typedef struct alarm_clock {
 /* MPI_Init waits for all ranks, and nothing interrupts it. */
 static void watch_start(void *argument) {
     alarm_clock *alarm = argument;
-    for (double deadline = cs_now() + alarm->timeout; !atomic_load(&alarm->off);) {
-        if (cs_now() > deadline) {
+    for (double started = cs_now(); !atomic_load(&alarm->off);) {
+        double waited = cs_now() - started;
+        if (waited > alarm->limits.timeout) {
             cs_log(CS_LOG_ERROR,
                    "init timed out after %g s in MPI_Init: not every rank of the job has called "
                    "it. MPI_Init cannot be taken back, so the job is being aborted.",
-                   alarm->timeout);
+                   alarm->limits.timeout);
             _Exit(EXIT_FAILURE);
         }
+        warn_once(&alarm->limits, waited);
         cs_bell_arm(&alarm->bell);
         if (!atomic_load(&alarm->off)) {
             cs_bell_sleep(&alarm->bell, 0.1);
@@ -162,11 +177,11 @@ static void avoid_small_dev_shm(void) {
 #endif
 }
 
-static collshim_status start(double timeout) {
+static collshim_status start(const cs_settings *settings) {
     avoid_small_dev_shm();
     /* A short timeout is meant for collectives; MPI needs seconds to start on a busy machine. */
     const double shortest = 10;
-    alarm_clock alarm = {.timeout = timeout > shortest ? timeout : shortest};
+    alarm_clock alarm = {.limits = {settings->warn_after, fmax(settings->timeout, shortest)}};
     pthread_t watcher;
     CS_TRY(cs_thread_start(&watcher, "collshim-init", watch_start, &alarm));
     int level;
@@ -174,7 +189,7 @@ static collshim_status start(double timeout) {
     atomic_store(&alarm.off, true);
     cs_bell_wake(&alarm.bell);
     pthread_join(watcher, NULL);
-    return status == COLLSHIM_OK ? cs_mpi_duplicate(MPI_COMM_WORLD, alarm.timeout, &exit_comm)
+    return status == COLLSHIM_OK ? cs_mpi_duplicate(MPI_COMM_WORLD, alarm.limits, &exit_comm)
                                  : status;
 }
 
@@ -193,7 +208,7 @@ static collshim_status hook_finalize(void) {
     return CS_MPI(MPI_Comm_free_keyval, &key);
 }
 
-collshim_status cs_mpi_prepare(bool may_start, double timeout) {
+collshim_status cs_mpi_prepare(bool may_start, const cs_settings *settings) {
     if (in_forked_child()) {
         return cs_error(COLLSHIM_ERROR_FORKED, "a forked child cannot use its parent's MPI");
     }
@@ -204,7 +219,7 @@ collshim_status cs_mpi_prepare(bool may_start, double timeout) {
     pthread_mutex_lock(&lock);
     collshim_status status = COLLSHIM_OK;
     if (!cs_mpi_running()) {
-        status = may_start ? start(timeout)
+        status = may_start ? start(settings)
                            : cs_error(COLLSHIM_ERROR_ARGUMENT, "MPI has not been initialized");
     }
     if (status == COLLSHIM_OK && !user) {
@@ -242,7 +257,12 @@ static bool all_ranks_exit(void) {
     for (cs_wait wait = {0}; !done && !quit;) {
         MPI_Iprobe(MPI_ANY_SOURCE, 0, exit_comm, &quit, MPI_STATUS_IGNORE);
         quit |= MPI_Test(&barrier, &done, MPI_STATUS_IGNORE) != MPI_SUCCESS;
-        quit |= cs_idle(&wait) > PATIENCE_AFTER_TROUBLE && atomic_load(&troubled);
+        if (cs_idle(&wait) > PATIENCE_AFTER_TROUBLE && atomic_load(&troubled) && !done) {
+            cs_log(CS_LOG_WARN,
+                   "a rank may be dead or hung, so this one exits without waiting for the others. "
+                   "The launcher may now end them.");
+            break;
+        }
     }
     return done;
 }

@@ -15,11 +15,11 @@ bool cs_mpi_running(void);
 const char *cs_mpi_offers(collshim_operation operation, collshim_dtype dtype, collshim_redop redop);
 
 /* Starts MPI if nobody has. */
-collshim_status cs_mpi_open_world(double timeout, cs_mpi **mpi);
+collshim_status cs_mpi_open_world(const cs_settings *settings, cs_mpi **mpi);
 
 /* All ranks call it. Replaces `*mpi` unless each already has the `rank` that it asks for, which
  * is below the size. */
-collshim_status cs_mpi_renumber(cs_mpi **mpi, int rank, double timeout);
+collshim_status cs_mpi_renumber(cs_mpi **mpi, int rank, const cs_settings *settings);
 
 /* Without `clean`, messages may still be on their way, and the communicators are never freed: MPI
  * would hand those messages to the next communicator that it makes. */

@@ -15,16 +15,18 @@ typedef struct transfer {
     bool receives;
 } transfer;
 
-collshim_status cs_mpi_open(MPI_Comm comm, double timeout, cs_mpi **mpi) {
+collshim_status cs_mpi_open(MPI_Comm comm, const cs_settings *settings, cs_mpi **mpi) {
     cs_mpi *made = malloc(sizeof *made);
     if (!made) {
         return cs_no_memory();
     }
     MPI_Comm_rank(comm, &made->rank);
     MPI_Comm_size(comm, &made->size);
-    collshim_status status = cs_mpi_duplicate(comm, timeout, &made->messages);
+    made->warn_after = settings->warn_after;
+    cs_mpi_limits limits = {settings->warn_after, settings->timeout};
+    collshim_status status = cs_mpi_duplicate(comm, limits, &made->messages);
     if (status == COLLSHIM_OK) {
-        status = cs_mpi_duplicate(made->messages, timeout, &made->parent);
+        status = cs_mpi_duplicate(made->messages, limits, &made->parent);
     }
     if (status == COLLSHIM_OK) {
         *mpi = made;
@@ -34,9 +36,9 @@ collshim_status cs_mpi_open(MPI_Comm comm, double timeout, cs_mpi **mpi) {
     return status;
 }
 
-collshim_status cs_mpi_open_world(double timeout, cs_mpi **mpi) {
-    CS_TRY(cs_mpi_prepare(true, timeout));
-    return cs_mpi_open(MPI_COMM_WORLD, timeout, mpi);
+collshim_status cs_mpi_open_world(const cs_settings *settings, cs_mpi **mpi) {
+    CS_TRY(cs_mpi_prepare(true, settings));
+    return cs_mpi_open(MPI_COMM_WORLD, settings, mpi);
 }
 
 void cs_mpi_close(cs_mpi *mpi, bool clean) {
@@ -62,7 +64,8 @@ static collshim_status exchange(void *context, const void *mine, void *all, size
     MPI_Request request;
     collshim_status status = CS_MPI(MPI_Iallgather, MPI_IN_PLACE, 0, MPI_BYTE, room, (int)bytes,
                                     MPI_BYTE, mpi->messages, &request);
-    if (status != COLLSHIM_OK || (status = cs_mpi_await(&request, timeout)) != COLLSHIM_OK) {
+    cs_mpi_limits limits = {mpi->warn_after, timeout};
+    if (status != COLLSHIM_OK || (status = cs_mpi_await(&request, limits)) != COLLSHIM_OK) {
         cs_process_park(room);
         return status;
     }

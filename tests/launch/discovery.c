@@ -47,6 +47,8 @@ Test(discovery, the_innermost_launcher_wins) {
         {MPIRUN "RANK=2;WORLD_SIZE=3", "mpirun 2/3 mpi"},
         {MPIRUN "RANK=1;WORLD_SIZE=3", "mpirun 1/3 mpi"},
         {SRUN "WORLD_SIZE=4", "srun 1/4"},
+        {SRUN "RANK=2;WORLD_SIZE=4", "srun 2/4"},
+        {HYDRA "RANK=0;WORLD_SIZE=6", "mpiexec 0/6"},
         {MPIRUN "RANK=4;WORLD_SIZE=6", "environment 4/6"},
         {MPIRUN TORCHRUN "RANK=2;WORLD_SIZE=3", "torchrun 2/3"},
         {SRUN "PMIX_RANK=1;" TORCHRUN "RANK=9;WORLD_SIZE=16", "torchrun 9/16"},
@@ -76,7 +78,7 @@ Test(discovery, arguments_win) {
     expect_launch(MPIRUN, (collshim_config){.rank = 2, .size = 4}, CS_OPEN_MPI, "arguments 2/4");
     expect_launch(MPIRUN "RANK=0", (collshim_config){.rank = 2, .size = 3}, CS_OPEN_MPI,
                   "mpirun 2/3 mpi");
-    expect_launch(SRUN, (collshim_config){.rank = 0, .size = 4}, CS_OPEN_MPI, "arguments 0/4");
+    expect_launch(SRUN, (collshim_config){.rank = 0, .size = 4}, CS_OPEN_MPI, "srun 0/4");
     expect_launch("RANK=junk", (collshim_config){.size = 1}, CS_OPEN_MPI, "arguments 0/1");
 
     const collshim_config bad[] = {{.rank = 2, .size = 2}, {.rank = -1, .size = 2}, {.size = -1}};

@@ -88,6 +88,18 @@ Test(launchers, variables_that_split_a_job_into_lone_ranks_draw_a_warning) {
     job_expect_lines(&job, "^rank 0 of 1: ", 2);
 }
 
+Test(launchers, a_mock_inside_a_real_job_draws_a_warning) {
+    job_result job = job_run("COLLSHIM_BACKEND=mock mpirun -n 2 " PROGRAM);
+    job_expect_lines(&job, "^collshim: .* started 2 processes, but on the mock backend", 2);
+}
+
+Test(launchers, a_rank_that_is_late_to_start_mpi_draws_a_warning) {
+    job_result job = job_run("COLLSHIM_WARN_AFTER=1 mpirun -n 1 " PROGRAM
+                             " : -n 1 sh -c 'sleep 3; exec " PROGRAM "'");
+    job_expect_success(&job);
+    job_expect_output(&job, "^collshim: init is still waiting after 1 s");
+}
+
 Test(launchers, a_rank_without_a_world_is_told_how_to_pretend) {
     const char *settings[] = {"RANK=1", "RANK=1 WORLD_SIZE=1"};
     for (int i = 0; i < 2; i++) {
@@ -109,6 +121,13 @@ Test(launchers, srun_with_mpi) {
 Test(launchers, srun_without_mpi_is_still_one_job) {
     require_slurm();
     job_result job = job_run("with-slurm srun -n 3 --mpi=none " PROGRAM);
+    expect_job_of(&job, 3);
+}
+
+Test(launchers, variables_renumber_a_step_without_mpi) {
+    require_slurm();
+    job_result job = job_run("WORLD_SIZE=3 with-slurm srun -n 3 --mpi=none sh -c "
+                             "'RANK=$(((3 - SLURM_PROCID) %% 3)) " PROGRAM "'");
     expect_job_of(&job, 3);
 }
 

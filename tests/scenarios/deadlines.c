@@ -97,6 +97,24 @@ static void monitored_barrier(member *self) {
     collshim_group_destroy(group);
 }
 
+/* Each absent rank has an answer of its own, and with 12 ranks a message has no room for all. */
+static void absent_in_many_ways(member *self) {
+    collshim_group *group = doomed_copy(self);
+    if (self->rank == 0) {
+        CHECK_ERROR(collshim_monitored_barrier(group, 1), COLLSHIM_ERROR_TIMEOUT,
+                    "ranks [0-9].*11 did not come either, rank 0 came");
+    } else {
+        CHECK_ERROR(collshim_recv(group, NULL, 0, COLLSHIM_INT8, 0, self->rank, NULL, NULL),
+                    COLLSHIM_ERROR_TIMEOUT, ".");
+    }
+    collshim_group_destroy(group);
+
+    group = doomed_copy(self);
+    CHECK_ERROR(trial_try(group, &(trial){.count = (size_t)self->rank}), COLLSHIM_ERROR_MISMATCH,
+                "11 (made other calls|did not)");
+    collshim_group_destroy(group);
+}
+
 static void outlast_the_parents_timeout(member *self) {
     collshim_group *parent = doomed_copy(self);
     if (self->rank < 2) {
@@ -123,6 +141,21 @@ static void absent_from_subgroup(member *self) {
         CHECK(!pair);
     }
     CHECK_OK(collshim_barrier(self->world, NULL));
+    collshim_group_destroy(parent);
+}
+
+/* Rank 0's greeting is there when rank 1 comes, and so is the news that it gave up. Needs two
+ * ranks, on a transport that keeps all messages in order. */
+static void too_late_for_subgroup(member *self) {
+    collshim_group *parent = doomed_copy(self);
+    for (int turn = 0; turn < 2; turn++) {
+        collshim_group *pair = NULL;
+        if (self->rank == turn) {
+            CHECK_ERROR(collshim_group_create(parent, (int[]){0, 1}, 2, 0.3, &pair),
+                        COLLSHIM_ERROR_TIMEOUT, "rank 1 did not join");
+        }
+        CHECK_OK(collshim_barrier(self->world, NULL));
+    }
     collshim_group_destroy(parent);
 }
 
@@ -280,10 +313,51 @@ static void aborts(member *self) {
     check_usable(self->world);
 }
 
+static void *wait_for_subgroup(void *group) {
+    collshim_group *pair = NULL;
+    CHECK_ERROR(collshim_group_create(group, (int[]){0, 1}, 2, 60, &pair), COLLSHIM_ERROR_ABORTED,
+                "enough");
+    return NULL;
+}
+
+static void *wait_for_buffer(void *group) {
+    void *buffer = NULL;
+    CHECK_ERROR(collshim_buffer_create(group, 1, &buffer), COLLSHIM_ERROR_ABORTED, "enough");
+    return NULL;
+}
+
+static void *wait_for_message(void *group) {
+    CHECK_ERROR(in_recv(group, 60), COLLSHIM_ERROR_ABORTED, "enough");
+    return NULL;
+}
+
+/* Rank 0 aborts and destroys a world without first joining the thread that waits in it. */
+static void destroy_under_a_waiter(member *self) {
+    void *(*const waits[])(void *) = {wait_for_subgroup, wait_for_buffer, wait_for_message};
+    for (size_t i = 0; i < LENGTH(waits); i++) {
+        collshim_group *second = NULL;
+        CHECK_OK(
+            self->init(self, (collshim_config){.struct_size = sizeof(collshim_config)}, &second));
+        CHECK_OK(collshim_barrier(self->world, NULL));
+        if (self->rank == 0) {
+            pthread_t thread;
+            CHECK(pthread_create(&thread, NULL, waits[i], second) == 0);
+            sleep_for(0.5);
+            CHECK_OK(collshim_group_abort(second, "enough"));
+            collshim_group_destroy(second);
+            CHECK(pthread_join(thread, NULL) == 0);
+        }
+        CHECK_OK(collshim_barrier(self->world, NULL));
+        collshim_group_destroy(self->rank == 0 ? NULL : second);
+    }
+}
+
 const scenario deadline_scenarios[] = {
     {"timeouts", timeouts},
     {"monitored-barrier", monitored_barrier},
+    {"absent-in-many-ways", absent_in_many_ways},
     {"absent-from-subgroup", absent_from_subgroup},
+    {"too-late-for-subgroup", too_late_for_subgroup},
     {"absent-from-start", absent_from_start},
     {"no-early-timeout", no_early_timeout},
     {"long-timeouts", long_timeouts},
@@ -291,5 +365,6 @@ const scenario deadline_scenarios[] = {
     {"ranks-have-left", ranks_have_left},
     {"aborts", aborts},
     {"abort-while-busy", abort_while_busy},
+    {"destroy-under-a-waiter", destroy_under_a_waiter},
     {NULL, NULL},
 };

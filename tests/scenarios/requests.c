@@ -163,4 +163,25 @@ static void limits(member *self) {
     limits_dimensions(self);
 }
 
-const scenario request_scenarios[] = {{"requests", requests}, {"limits", limits}, {NULL, NULL}};
+/* The group has failed before it is destroyed, and no call has said so. Needs two ranks. */
+static void failure_of_a_dropped_request(member *self) {
+    collshim_group *group = doomed_copy(self);
+    collshim_request *request = NULL;
+    atomic_int callbacks = 0;
+    int32_t values[2] = {0};
+    CHECK_OK(collshim_all_reduce(group, values, values, 1 + (self->rank == 0), COLLSHIM_INT32,
+                                 COLLSHIM_SUM, &request));
+    CHECK_OK(collshim_request_on_completion(request, count_call, &callbacks));
+    collshim_request_destroy(request);
+    while (callbacks == 0) {
+        sleep_for(0.001);
+    }
+    CHECK_ERROR(collshim_group_destroy(group), COLLSHIM_ERROR_MISMATCH, "differs between ranks");
+}
+
+const scenario request_scenarios[] = {
+    {"requests", requests},
+    {"limits", limits},
+    {"failure-of-a-dropped-request", failure_of_a_dropped_request},
+    {NULL, NULL},
+};

@@ -15,6 +15,12 @@ static void mismatches(platform where) {
 }
 TEST_EVERYWHERE(mismatches)
 
+static void unwatched_failure(platform where) {
+    job_result job = expect_worker_passes(with_ranks(where, 2), "", "failure-of-a-dropped-request");
+    job_expect_lines(&job, "^collshim: .*nothing waited for has failed.*differs", 2);
+}
+TEST_ON_ONE_HOST(unwatched_failure)
+
 static void absent_ranks(platform where) {
     expect_worker_passes(
         where, "",
@@ -37,6 +43,17 @@ static void other_worlds(platform where) {
     expect_passes_then_ends(with_ranks(where, 2), "", "two-worlds absent-from-start");
 }
 TEST_ON_ONE_HOST(other_worlds)
+
+static void too_late_for_subgroup(platform where) {
+    expect_worker_passes(with_ranks(where, 2), "", "too-late-for-subgroup");
+}
+TEST_ON(too_late_for_subgroup, shm)
+TEST_ON(too_late_for_subgroup, mpi)
+
+static void destroyed_under_a_waiter(platform where) {
+    expect_passes_then_ends(with_ranks(where, 2), "", "destroy-under-a-waiter");
+}
+TEST_ON_ONE_HOST(destroyed_under_a_waiter)
 
 static void late_rank(platform where) {
     job_result job = expect_worker_passes(where, "COLLSHIM_WARN_AFTER=1", "late:2800");
@@ -136,6 +153,28 @@ static void caught_mismatch(platform where) {
 TEST_ON(caught_mismatch, shm)
 TEST_ON(caught_mismatch, mpi)
 
+Test(caught_abort, spares_a_rank_that_was_seen_afterwards) {
+    expect_clean_exit(on_shm, "goes-on-after-abort:1");
+}
+
+Test(caught_abort, does_not_wait_for_a_rank_that_may_be_hung) {
+    job_result job = run_worker(on_shm, "", "goes-on-after-abort:0");
+    job_expect_output(&job, "^collshim: .*exits without waiting for the others");
+    job_expect_lines(&job, "^rank 0 is done", 0);
+}
+
+/* The signal comes at a random point of a call, so one try may miss a lock. */
+static void exit_from_a_signal_handler(platform where) {
+    where = with_ranks(where, 2);
+    for (int i = 0; i < 4; i++) {
+        job_result job = expect_job_fails(where, i ? "exits-on-signal:1" : "exits-on-signal:0");
+        expect_rank_1_named(&job, where);
+    }
+}
+TEST_ON(exit_from_a_signal_handler, shm_by_hand)
+TEST_ON(exit_from_a_signal_handler, mpi)
+TEST_ON(exit_from_a_signal_handler, gloo)
+
 Test(injected_faults, one_of_each_kind) {
     job_require_root();
     job_require_program("nft");
@@ -173,6 +212,12 @@ static void good_guest(platform where) {
     expect_worker_passes(where, "", "forks signals worlds-leave-nothing");
 }
 TEST_ON_ONE_HOST(good_guest)
+
+static void signals_are_left_to_the_program(platform where) {
+    expect_worker_passes(where, "", "takes-no-signals");
+}
+TEST_ON(signals_are_left_to_the_program, shm_by_hand)
+TEST_ON(signals_are_left_to_the_program, gloo)
 
 static void idle_rank(platform where) {
     expect_worker_passes(where, "", "idle:5000");

@@ -39,6 +39,10 @@ Test(simulated, 64_ranks) {
     simulate("", 64, "-p 8", "shm\\+gloo", scenarios);
 }
 
+Test(simulated, more_answers_than_a_message_holds) {
+    simulate("", 12, "", "shm", "absent-in-many-ways");
+}
+
 Test(simulated, two_sockets) {
     const char *topology = "HWLOC_SYNTHETIC='package:2 numa:1 l3:1(size=8MiB) l2:4(size=512KiB) "
                            "core:1 pu:1'";

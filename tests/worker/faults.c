@@ -208,6 +208,47 @@ static void recovers_from_mismatch(member *self) {
     exit(0);
 }
 
+/* The same after an abort. The scenario's argument says whether the ranks then meet once more,
+ * which shows that none is hung. */
+static void goes_on_after_abort(member *self) {
+    collshim_group *group = doomed_copy(self);
+    if (self->rank == 0) {
+        CHECK_OK(collshim_group_abort(group, NULL));
+    } else {
+        CHECK_ERROR(collshim_barrier(group, NULL), COLLSHIM_ERROR_ABORTED, "rank 0");
+    }
+    bool meet = scenario_argument(self, 0, 0);
+    CHECK(!meet || collshim_barrier(self->world, NULL) == COLLSHIM_OK);
+    sleep_for(self->rank > 0 ? 0 : meet ? 3.5 : 60);
+    dprintf(STDOUT_FILENO, "rank %d is done\n", self->rank);
+    exit(0);
+}
+
+static void exit_in_handler(int number) {
+    (void)number;
+    fail(); // NOLINT(bugprone-signal-handler): batch programs do it, unsafe as it is
+}
+
+/* A signal makes rank 1 exit in the middle of a call: a collective (0) or a send (1). */
+static void exits_on_signal(member *self) {
+    static char message[MIB];
+    CHECK_OK(collshim_barrier(self->world, NULL));
+    if (self->rank == 1) {
+        CHECK(signal(SIGALRM, exit_in_handler) != SIG_ERR);
+        signal_after(SIGALRM, 0.1);
+    }
+    double start = seconds_now();
+    collshim_status status = COLLSHIM_OK;
+    while (status == COLLSHIM_OK) {
+        status = !scenario_argument(self, 0, 0)
+                     ? collshim_broadcast(self->world, message, MIB, COLLSHIM_INT8, 1, NULL)
+                 : self->rank == 1
+                     ? collshim_send(self->world, message, MIB, COLLSHIM_INT8, 0, 0, NULL)
+                     : collshim_recv(self->world, message, MIB, COLLSHIM_INT8, 1, 0, NULL, NULL);
+    }
+    report_and_exit(self, status, start);
+}
+
 /* No rank destroys anything, and rank 0 goes on for longer than any timeout. */
 static void exits_without_destroying(member *self) {
     check_usable(copy_of(self->world));
@@ -273,6 +314,8 @@ const scenario fault_scenarios[] = {
     {"stopped-while-grouping", stopped_while_grouping},
     {"exits-while-listening", exits_while_listening},
     {"recovers-from-mismatch", recovers_from_mismatch},
+    {"goes-on-after-abort", goes_on_after_abort},
+    {"exits-on-signal", exits_on_signal},
     {"fault", random_fault},
     {NULL, NULL},
 };

@@ -109,6 +109,15 @@ static void signals(member *self) {
     }
 }
 
+/* Any thread that took the signal would end the process. MPI's own threads may, so use no MPI. */
+static void takes_no_signals(member *self) {
+    sigset_t wanted;
+    CHECK(sigemptyset(&wanted) == 0 && sigaddset(&wanted, SIGUSR1) == 0);
+    trial_check(self->world, &(trial){.count = 4, .completion = COMPLETION_WAIT});
+    CHECK(pthread_sigmask(SIG_BLOCK, &wanted, NULL) == 0 && kill(getpid(), SIGUSR1) == 0);
+    CHECK(sigtimedwait(&wanted, NULL, &(struct timespec){0}) == SIGUSR1);
+}
+
 typedef struct footprint {
     long heap_kib;
     long resident_kib;
@@ -166,6 +175,7 @@ const scenario process_scenarios[] = {
     {"idle", idle},
     {"signals", signals},
     {"soak", soak},
+    {"takes-no-signals", takes_no_signals},
     {"worlds-leave-nothing", worlds_leave_nothing},
     {NULL, NULL},
 };
