@@ -40,10 +40,11 @@ def build(sources: Path, destination: Path) -> None:
     # The quoting carries $ORIGIN through make and the shell.
     ldflags = os.environ.get("LDFLAGS", "") + " -Wl,-rpath,'$$ORIGIN/../lib'"
     jobs = len(os.sched_getaffinity(0))
+    folders = ["--prefix=/usr", "--libdir=/usr/lib"]  # a site's defaults may choose lib64
     for command in (
         ["autoreconf", "--install"],
         # libtorch exports Gloo's symbols itself, in another version than libgloo's.
-        ["./configure", "--without-gloo", "--prefix=/usr", "--disable-dependency-tracking"],
+        ["./configure", "--without-gloo", *folders, "--disable-dependency-tracking"],
         ["make", f"-j{jobs}", f"LDFLAGS={ldflags}", f"DESTDIR={destination}", "install-strip"],
     ):
         if subprocess.run(command, cwd=sources, check=False).returncode != 0:

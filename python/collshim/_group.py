@@ -254,7 +254,7 @@ class Group:
         return self._start("barrier", Operands(self.size), async_op)
 
     def monitored_barrier(self, timeout: float) -> None:
-        """A barrier with its own timeout, whose error names every absent rank."""
+        """A barrier with its own timeout, whose error names the absent ranks."""
         self._call("monitored_barrier", seconds(timeout))
 
     def send(
@@ -274,7 +274,17 @@ class Group:
         sender = _abi.ANY_SOURCE if source is None else checked_int(source, "source")
         message = _abi.MessageInfo()
         how = use.dtype, sender, checked_int(tag, "tag"), byref(message)
-        return self._start("recv_strided", use, async_op, data, *how, message=message)
+        if async_op:
+            return self._start("recv_strided", use, async_op, data, *how, message=message)
+        # It waits outside the group, so that destroy() on another thread can cancel it.
+        request = Request(use, message)
+        try:
+            self._call("recv_strided", data, *how, byref(request._handle))
+            request.wait()
+        except (KeyboardInterrupt, SystemExit):
+            self._handle.keep(request)
+            raise
+        return request
 
     def _call(self, function: str, *arguments: Any) -> None:
         with self._handle.use() as handle:

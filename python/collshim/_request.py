@@ -21,8 +21,10 @@ class Request:
 
     def wait(self, timeout: float | None = None) -> None:
         """Blocks until the call completes. Running out of `timeout` seconds fails the group."""
-        if self._handle:
-            check(library().collshim_request_wait(self._handle, seconds(timeout)))
+        status = self._handle and library().collshim_request_wait(self._handle, seconds(timeout))
+        if status:
+            self._poll()
+            check(status)
         self._operands = None
 
     def test(self) -> bool:

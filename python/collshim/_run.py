@@ -58,7 +58,7 @@ def on_torch_import() -> None:
 
 def export_launch() -> None:
     """Frameworks that see none of torchrun's variables, as under srun, train alone on each rank."""
-    if "RANK" in os.environ or "WORLD_SIZE" in os.environ:
+    if all(os.environ.get(name, "").strip() for name in ("RANK", "WORLD_SIZE")):
         return
     try:
         launch = query_launch()

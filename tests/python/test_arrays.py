@@ -36,10 +36,35 @@ def test_requests_pending_at_exit():
     jobs.run('mpirun -n 2 python -c "$script"', script=script).succeeded()
 
 
+@pytest.mark.parametrize("ending", ["world.destroy()", "pass"])
+def test_failure_of_a_dropped_request_is_reported(ending):
+    script = (
+        "import collshim, numpy, time\n"
+        "world = collshim.init()\n"
+        "world.all_reduce(numpy.ones(1 + world.rank), async_op=True)\n"
+        f"time.sleep(1)\n{ending}"
+    )
+    job = jobs.run('by-hand -n 2 python -c "$script"', script=script)
+    assert len(job.lines("nothing waited for has failed: collective #1 differs")) == 2, job.output
+    assert (job.status == 0) == (ending == "pass")
+
+
 def test_exception_is_passed_to_waiting_ranks():
     script = "import collshim\nworld = collshim.init()\n1 / (1 - world.rank)\nworld.barrier()"
     job = jobs.run('by-hand -n 2 python -c "$script"', script=script)
     job.failed().says("aborted", "uncaught ZeroDivisionError")
+
+
+def test_init_takes_deadlines_and_a_trace_folder(tmp_path):
+    folder = tmp_path / "my traces"
+    job = jobs.run('by-hand -n 2 python "$ranks/absent.py" barrier "$folder"', folder=folder)
+    job.failed().says("still waiting after 0.5 s", "timed out after 3 s", "rank 1")
+    assert len(list(folder.glob("*.trace"))) == 2
+
+
+def test_create_takes_a_timeout(tmp_path):
+    job = jobs.run('by-hand -n 2 python "$ranks/absent.py" create "$folder"', folder=tmp_path)
+    job.failed().says("timed out after 1.", "rank 1 did not join")
 
 
 def test_capability():

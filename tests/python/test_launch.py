@@ -87,6 +87,25 @@ def test_absent_ranks_are_named_at_start():
     job.failed().says("DistBackendError", "ranks 0, 2-4 did not answer")
 
 
+@pytest.mark.parametrize("method", ["env://", "tcp://127.0.0.1:$MASTER_PORT"])
+def test_timeout_setting_bounds_the_wait_for_torchs_store(method):
+    script = (
+        "import os, sys, collshim.torch, torch.distributed as dist\n"
+        "method = os.path.expandvars(sys.argv[1])\n"
+        "dist.init_process_group('collshim', method, rank=0, world_size=2)"
+    )
+    command = 'COLLSHIM_TIMEOUT=1s by-hand -n 1 python -c "$script" "$method"'
+    jobs.run(command, script=script, method=method, timeout=60).failed().says("Timed out")
+
+
+def test_forced_shm_with_a_store_starts_no_mpi():
+    """MPI starts only once in each task of a launch."""
+    stages = 'python "$0" && python "$0"'
+    with_master = "by-hand -n 1 env -u RANK -u WORLD_SIZE"
+    command = f'COLLSHIM_BACKEND=shm {with_master} mpirun -n 2 sh -c "$stages" {HELLO}'
+    assert len(jobs.run(command, stages=stages).succeeded().lines("hello from")) == 4
+
+
 @pytest.mark.parametrize(
     ("launch", "backend"),
     [

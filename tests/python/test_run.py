@@ -51,14 +51,17 @@ def test_settings_reach_remote_ranks_as_typed(launch, own):
     assert job.succeeded().lines("seen") == [f"seen 1 mine {folder}"] * 2
 
 
-def test_srun_ranks_get_the_variables_that_frameworks_read():
+@pytest.mark.parametrize("exported", [{}, {"WORLD_SIZE": 2, "RANK": ""}])
+def test_srun_ranks_get_the_variables_that_frameworks_read(exported):
     script = (
         "import os, torch\n"
         "names = 'RANK', 'WORLD_SIZE', 'LOCAL_RANK', 'LOCAL_WORLD_SIZE'\n"
         "print('seen', [int(os.environ[name]) for name in names])"
     )
     job = jobs.run(
-        'with-slurm collshim run srun -n 2 --mpi=pmix python -c "$script"', script=script
+        'with-slurm collshim run srun -n 2 --mpi=pmix python -c "$script"',
+        script=script,
+        **exported,
     )
     assert job.succeeded().lines("seen") == ["seen [0, 2, 0, 2]", "seen [1, 2, 1, 2]"]
 

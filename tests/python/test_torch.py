@@ -38,12 +38,25 @@ def test_rank_that_raises_keeps_its_traceback(backend):
     [
         ("by-hand -n 2", "kill", "rank 1 was lost"),
         ("COLLSHIM_BACKEND=gloo by-hand -n 2", "kill", "rank 1 was lost"),
+        ("by-hand -n 2", "long-text", "aborted the group: uncaught ValueError: caf\\udce9"),
         ("mpirun -n 2", "exit", "rank 1 has left"),
         ("COLLSHIM_BACKEND=gloo by-hand -n 2", "exit", "rank 1 has left"),
     ],
 )
 def test_rank_that_ends_is_named(launch, ending, verdict):
     jobs.run(f'{launch} python "$ranks/ending.py" {ending}').failed().says(verdict)
+
+
+def test_failure_of_dropped_work_is_logged():
+    script = (
+        "import time, torch, torch.distributed as dist, collshim.torch\n"
+        "dist.init_process_group('collshim')\n"
+        "work = dist.all_reduce(torch.ones(1 + dist.get_rank()), async_op=True)\n"
+        "time.sleep(1)\n"
+        "del work"
+    )
+    job = jobs.run('mpirun -n 2 python -c "$script"', script=script)
+    assert len(job.lines("nothing waited for has failed: collective")) == 2, job.output
 
 
 @pytest.mark.parametrize(("backend", "runs"), [("shm", 50), ("gloo", 3)])

@@ -8,7 +8,9 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
 
+import torch
 import torch.distributed as dist
+from torch.utils._pytree import tree_map_only
 
 from . import _backend, _rendezvous
 
@@ -19,7 +21,9 @@ def install() -> None:
     """What `import collshim.torch` changes."""
     # torch refuses to register a second handler for a scheme.
     handlers = importlib.import_module("torch.distributed.rendezvous")._rendezvous_handlers
-    handlers["env"] = _rendezvous.around(handlers["env"])
+    handlers["env"] = _rendezvous.around(_rendezvous.within_timeout(handlers["env"]))
+    handlers["tcp"] = _rendezvous.within_timeout(handlers["tcp"])
+    keep_lazy_views()
 
     for name, wrap in (
         ("monitored_barrier", for_collshim_too),
@@ -33,6 +37,31 @@ def install() -> None:
     # The library keeps a flight record, and torch's would double the cost of a small call.
     if "TORCH_FR_BUFFER_SIZE" not in os.environ:
         getattr(c10d, "_FR_SELF_RECORDING_BACKENDS", set[str]()).add(_backend.NAME)
+
+
+@functools.cache  # the kernels last as long as the result does
+def keep_lazy_views() -> torch.library.Library:
+    """torch would pass a copy of a negated or conjugated view, and so lose what is written."""
+    kernels = torch.library.Library("c10d", "IMPL")
+    for name in torch._C._dispatch_get_all_op_names():
+        if name.startswith("c10d::"):
+            packet, _, overload = name.removeprefix("c10d::").partition(".")
+            operator = getattr(getattr(torch.ops.c10d, packet), overload or "default")
+            for key in ("Negative", "Conjugate"):
+                kernel = functools.partial(call_with_lazy_views, operator)
+                kernels.impl(operator, kernel, key, with_keyset=True)
+    return kernels
+
+
+def call_with_lazy_views(operator: Any, keys: Any, *args: Any, **kwargs: Any) -> Any:
+    """Other backends get the copies that torch would have made."""
+    boxed = (arg for arg in args if isinstance(arg, torch.ScriptObject))
+    group = next((dist.ProcessGroup.unbox(arg) for arg in boxed), None)
+    if _backend.backend_of(group) is None:
+        args = tree_map_only(torch.Tensor, lambda view: view.resolve_conj().resolve_neg(), args)
+    for key in (torch._C.DispatchKey.Negative, torch._C.DispatchKey.Conjugate):
+        keys = keys.remove(key)
+    return operator.redispatch(keys, *args, **kwargs)
 
 
 def for_collshim_too(original: Callable[..., None]) -> Callable[..., None]:

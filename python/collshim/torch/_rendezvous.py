@@ -38,6 +38,17 @@ def around(torch_handler: Handler) -> Handler:
     return handler
 
 
+def within_timeout(torch_handler: Handler) -> Handler:
+    """Lets COLLSHIM_TIMEOUT bound the wait for torch's store."""
+
+    def handler(
+        url: str, timeout: timedelta = dist.constants.default_pg_timeout, **options: object
+    ) -> Iterator[Meeting]:
+        return torch_handler(url, timeout=_world.for_store(timeout), **options)
+
+    return handler
+
+
 def for_mpi(timeout: timedelta) -> Meeting:
     """As torch's MPI backend does, an MPI job ignores MASTER_ADDR, which may well be wrong."""
     launch = query_launch()

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch.distributed as dist
 
+from .._group import init
 from .._library import check, library, refuse_second_mpi, value_of
 from .._queries import query_group
 from . import _gloo
@@ -16,12 +17,21 @@ from ._store import Exchange, StoreExchange, open_store
 
 Backend = Any  # the adapter's class, which exists only once it is compiled
 UNSET = timedelta(0)
+LONGEST_SECONDS = 2e6  # torch polls with milliseconds in an int
 
 
 def chosen(timeout: timedelta) -> timedelta:
     """torch passes its default where the program gave none, and COLLSHIM_TIMEOUT wins over that."""
     is_default = timeout == dist.constants.default_pg_timeout
     return UNSET if is_default and os.environ.get("COLLSHIM_TIMEOUT", "").strip() else timeout
+
+
+def for_store(timeout: timedelta) -> timedelta:
+    """The same choice, for torch's own wait for its store. A world of one reads the setting."""
+    if chosen(timeout) != UNSET:
+        return timeout
+    with init(backend="local", rank=0, size=1) as alone:
+        return timedelta(seconds=min(alone.info().timeout, LONGEST_SECONDS))
 
 
 def meet_in_store(store: dist.Store, rank: int, size: int, timeout: timedelta) -> Backend:

@@ -174,6 +174,25 @@ def check_abort_from_another_thread(world, rank, size):
         group.recv(values(rank, 1))
 
 
+def check_destroy_cancels_another_threads_receive(world, rank, size):
+    group = world.create(range(size))
+    if rank == 0:
+        threading.Timer(0.3, group.destroy).start()
+        with raises(collshim.Error, "cancelled"):
+            group.recv(values(rank, 1))
+    world.barrier()
+
+
+def check_abort_releases_a_destroy_that_waits(world, rank, size):
+    group = world.create(range(size))
+    if rank == 0:
+        threading.Timer(0.3, group.destroy).start()
+        threading.Timer(0.6, group.abort, ["enough"]).start()
+        with raises(collshim.Error, "aborted", "enough"):
+            group.barrier()
+    world.barrier()
+
+
 def check_no_torch(world, rank, size):
     assert "torch" not in sys.modules
 

@@ -164,12 +164,41 @@ def check_staged_tensors(rank, size):
     importlib.import_module("torch._lazy.ts_backend").init()
     backend, options = dist.group.WORLD._get_backend(torch.device("cpu")), dist.AllreduceOptions()
     for options.asyncOp in (False, True):
-        negated = (-1j * values(rank, 5)).conj().imag
-        assert negated.is_neg()
-        for tensor in (values(rank, 5).to("lazy"), negated):
-            if work := backend.allreduce([tensor], options):
-                work.wait()
-            same(tensor.cpu(), total(size, 5))
+        tensor = values(rank, 5).to("lazy")
+        if work := backend.allreduce([tensor], options):
+            work.wait()
+        same(tensor.cpu(), total(size, 5))
+
+
+def check_negated_and_conjugated_views(rank, size):
+    def negated():
+        view = (-1j * values(rank, 5)).conj().imag
+        assert view.is_neg()
+        return view
+
+    dist.all_reduce(summed := negated())
+    same(summed, total(size, 5))
+    dist.broadcast(copy := negated(), 1, async_op=True).wait()
+    same(copy, values(1, 5))
+    conjugated = (1j * values(rank, 5)).conj()
+    dist.group.WORLD.allreduce([conjugated]).wait()
+    same(conjugated, -1j * total(size, 5))
+    for group in (dist.group.WORLD, dist.new_group(backend="gloo")):
+        dist.all_gather(rows := list(torch.zeros(size, 5)), negated(), group)
+        same(rows, [values(r, 5) for r in range(size)])
+
+
+def check_tensor_that_is_rebound_in_flight(rank, size):
+    count = 16 << 20  # freeing this much unmaps it
+    if rank == 0:
+        work = dist.isend(tensor := torch.ones(count), 1)
+        tensor.data = torch.empty(1)
+    dist.barrier()
+    if rank == 0:
+        work.wait()
+    elif rank == 1:
+        dist.recv(tensor := torch.zeros(count), 0)
+        assert tensor.all()
 
 
 def check_tensors_that_autograd_watches(rank, size):

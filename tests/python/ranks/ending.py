@@ -20,6 +20,8 @@ if dist.get_rank() == 1:
     if sys.argv[1] == "raise":
         dist.irecv(torch.zeros(1), 0).get_future().then(print)
         load_batch()
+    if sys.argv[1] == "long-text":
+        raise ValueError(os.fsdecode(b"caf\xe9 ") + "\N{SNOWMAN}" * 900)
     if sys.argv[1] == "kill":
         os.kill(os.getpid(), signal.SIGKILL)
     sys.exit()

@@ -4,6 +4,7 @@
 #include <collshim.h>
 #include <pthread.h>
 
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <functional>
@@ -31,16 +32,33 @@ public:
 
     // Runs `task`, which must not throw, once `request` has completed.
     collshim_status after(collshim_request *request, Task task) {
-        std::call_once(started_, [this] {
-            std::lock_guard lock(mutex_);
-            add_thread();
-        });
+        start();
         auto owned = std::make_unique<Task>(std::move(task));
         collshim_status status = collshim_request_on_completion(request, post, owned.get());
         if (status == COLLSHIM_OK) {
             static_cast<void>(owned.release());
         }
         return status;
+    }
+
+    // Keeps what `holder` has captured until `request` has completed. If it already has, that is
+    // freed on this thread, since at exit no other may take the GIL.
+    void keep(collshim_request *request, Task holder) {
+        struct Kept {
+            Task holder;
+            std::atomic<bool> other_is_done = false;
+        };
+        auto completed = [](void *argument) {
+            if (auto *kept = static_cast<Kept *>(argument); kept->other_is_done.exchange(true)) {
+                post(new Task([kept] { delete kept; }));
+            }
+        };
+        start();
+        auto *kept = new Kept{std::move(holder)};
+        if (collshim_request_on_completion(request, completed, kept) != COLLSHIM_OK ||
+            kept->other_is_done.exchange(true)) {
+            delete kept;
+        }
     }
 
     void wait_until_idle() {
@@ -50,6 +68,13 @@ public:
 
 private:
     Completions() = default;
+
+    void start() {
+        std::call_once(started_, [this] {
+            std::lock_guard lock(mutex_);
+            add_thread();
+        });
+    }
 
     static void post(void *task) {
         Completions &self = instance();

@@ -76,7 +76,7 @@ public:
         }
     }
 
-    // An error here belongs to some pending call, whose Work reports it.
+    // An error here belongs to some pending call, and the library has logged it.
     void shutdown() {
         std::unique_lock lock(lifetime_);
         collshim_group *group = std::exchange(group_, nullptr);

@@ -209,6 +209,9 @@ private:
             }
         }
         type_ = tensor.scalar_type();
+        if (tensor.has_storage()) {
+            storages_.push_back(tensor.storage());
+        }
     }
 
     static bool addressable(const at::Tensor &tensor) {
@@ -238,6 +241,7 @@ private:
     at::ScalarType type_ = at::kByte;
     c10::SmallVector<at::Tensor, 2> inputs_;
     c10::SmallVector<at::Tensor, 2> outputs_;
+    c10::SmallVector<c10::Storage, 2> storages_; // a tensor lets go of its own when .data is set
     std::vector<std::function<void()>> steps_;
 };
 

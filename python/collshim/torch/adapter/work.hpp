@@ -48,10 +48,10 @@ public:
         : c10d::Work(rank, operation.type, operation.title, call->operands.read()),
           call_(std::move(call)), timeout_(timeout), order_(order), pending_(std::move(order)) {}
 
+    // Testing the request here would make the library take its error as seen.
     ~Work() override {
-        bool done = completed_;
-        if (!done && collshim_request_test(call_->request, &done) == COLLSHIM_OK && !done) {
-            Completions::instance().after(call_->request, [call = call_, pending = pending_] {});
+        if (!completed_) {
+            Completions::instance().keep(call_->request, [call = call_, pending = pending_] {});
         }
     }
 
