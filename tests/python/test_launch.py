@@ -78,6 +78,12 @@ def test_restarts_in_a_store_that_lives_on(tmp_path):
     assert job.lines("future gave") == ["future gave 2.0"] * 4 + ["future gave 3.0"] * 3, job.output
 
 
+@pytest.mark.parametrize("method", ["env://", "tcp://127.0.0.1:$MASTER_PORT"])
+def test_store_of_the_last_group_is_not_joined(method):
+    job = jobs.run('by-hand -n 2 python "$ranks/lingering.py" "$method"', method=method, timeout=90)
+    assert job.succeeded().lines("sum of") == ["sum of 2.0"] * 6, job.output
+
+
 def test_absent_ranks_are_named_at_start():
     script = (
         "import collshim.torch, torch.distributed as dist\n"

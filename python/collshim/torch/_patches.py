@@ -21,8 +21,8 @@ def install() -> None:
     """What `import collshim.torch` changes."""
     # torch refuses to register a second handler for a scheme.
     handlers = importlib.import_module("torch.distributed.rendezvous")._rendezvous_handlers
-    handlers["env"] = _rendezvous.around(_rendezvous.within_timeout(handlers["env"]))
-    handlers["tcp"] = _rendezvous.within_timeout(handlers["tcp"])
+    handlers["env"] = _rendezvous.around(_rendezvous.guarded(handlers["env"]))
+    handlers["tcp"] = _rendezvous.guarded(handlers["tcp"])
     keep_lazy_views()
 
     for name, wrap in (

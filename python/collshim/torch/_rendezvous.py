@@ -1,6 +1,7 @@
 """Gives torch a store, a rank and a size under any launcher, or under none."""
 
 import os
+import time
 from collections.abc import Callable, Iterator
 from datetime import timedelta
 from urllib.parse import parse_qsl, urlparse
@@ -10,7 +11,7 @@ import torch.distributed as dist
 from .._queries import query_launch
 from . import _world
 from ._compile import say
-from ._store import innermost
+from ._store import innermost, keep_in_step
 
 Meeting = tuple[dist.Store, int, int]
 Handler = Callable[..., Iterator[Meeting]]
@@ -38,13 +39,27 @@ def around(torch_handler: Handler) -> Handler:
     return handler
 
 
-def within_timeout(torch_handler: Handler) -> Handler:
-    """Lets COLLSHIM_TIMEOUT bound the wait for torch's store."""
+def guarded(torch_handler: Handler) -> Handler:
+    """Lets COLLSHIM_TIMEOUT bound the wait for torch's store, and gets past one that is ending."""
+
+    def attempt(url: str, timeout: timedelta, options: dict[str, object]) -> Meeting:
+        store, rank, size = next(torch_handler(url, timeout=timeout, **options))
+        if os.environ.get("TORCHELASTIC_USE_AGENT_STORE") != "True":  # that outlives all ranks
+            keep_in_step(store, rank, timeout)
+        return store, rank, size
 
     def handler(
         url: str, timeout: timedelta = dist.constants.default_pg_timeout, **options: object
     ) -> Iterator[Meeting]:
-        return torch_handler(url, timeout=_world.for_store(timeout), **options)
+        timeout = _world.for_store(timeout)
+        start = time.monotonic()
+        meeting = None
+        try:
+            meeting = attempt(url, timeout, options)
+        except dist.DistNetworkError:
+            if time.monotonic() - start >= timeout.total_seconds():
+                raise
+        yield meeting or attempt(url, timeout, options)
 
     return handler
 

@@ -77,6 +77,21 @@ class StoreExchange:
         return prefix
 
 
+def keep_in_step(store: dist.Store, rank: int, timeout: timedelta) -> None:
+    """A rank that finds rank 0's store of an earlier group waits for rank 0 to come back to it.
+
+    Raises DistNetworkError if rank 0 closes that store instead.
+    """
+    visit = store.add(f"collshim/visits/{rank}", 1)
+    if rank == 0:
+        store.set(f"collshim/opened/{visit}", "")
+    elif visit > 1 and store.check([f"collshim/opened/{visit - 1}"]):
+        try:
+            store.wait([f"collshim/opened/{visit}"], timeout)
+        except dist.DistStoreError:
+            raise timed_out([0], timeout.total_seconds()) from None
+
+
 def missing(store: dist.Store, keys: list[str], deadline: float) -> list[int]:
     """The places of the keys that are not set by the deadline."""
     try:
