@@ -30,6 +30,7 @@ libcore_la_SOURCES = \
 	lib/queries.c \
 	lib/service.c lib/service.h \
 	lib/sized.c lib/sized.h \
+	lib/strands.h \
 	lib/tables.c lib/tables.h \
 	lib/waiters.c lib/waiters.h \
 	lib/waiting.c lib/waiting.h \

@@ -68,6 +68,9 @@ static collshim_status describe(collshim_group *group, const cs_arguments *argum
 }
 
 static collshim_status run_here(collshim_group *group, const cs_arguments *arguments) {
+    if (group->route == CS_ON_NODE) {
+        cs_team_get_ready(&group->team);
+    }
     collshim_request request;
     collshim_status status = describe(group, arguments, &request);
     if (status == COLLSHIM_OK && (status = cs_run(group, &request)) != COLLSHIM_OK) {

@@ -4,6 +4,7 @@
 
 #include "fallback/reduction.h"
 #include "lib/kernels/formats.h"
+#include "lib/strands.h"
 
 #include <stdbool.h>
 
@@ -73,17 +74,29 @@ ALWAYS_INLINE void reduce_block(const recipe *how, void *out, const void *const 
     }
 }
 
+ALWAYS_INLINE void reduce_pair(const recipe *how, void *out, const void *const pair[2],
+                               const double weights[2], double divisor, size_t at) {
+    const accumulator a = enter(how, load(pair[0], at, VECTOR_BYTES), weights[0]);
+    const accumulator b = enter(how, load(pair[1], at, VECTOR_BYTES), weights[1]);
+    store(out, at, VECTOR_BYTES, leave(how, apply(how->combine, a, b), divisor));
+}
+
 /* The usual case, with all that does not change held in registers. Returns the bytes done. */
 ALWAYS_INLINE size_t reduce_two(const recipe *how, void *out, const void *const *sources,
                                 const cs_scaling *scaling, size_t bytes) {
-    const void *first = sources[0], *second = sources[1];
+    const void *const pair[2] = {sources[0], sources[1]};
     const double weights[2] = {weight_of(how, scaling, 0), weight_of(how, scaling, 1)};
-    const size_t end = bytes - bytes % VECTOR_BYTES;
-#pragma GCC unroll 2
-    for (size_t at = 0; at < end; at += VECTOR_BYTES) {
-        const accumulator a = enter(how, load(first, at, VECTOR_BYTES), weights[0]);
-        const accumulator b = enter(how, load(second, at, VECTOR_BYTES), weights[1]);
-        store(out, at, VECTOR_BYTES, leave(how, apply(how->combine, a, b), scaling->divisor));
+    const size_t strand = cs_strand_bytes(bytes), end = bytes - bytes % VECTOR_BYTES;
+    for (size_t start = 0; start < strand; start += CS_LINE) {
+        for (size_t line = start; line < CS_STRANDS * strand; line += strand) {
+#pragma GCC unroll 4
+            for (size_t at = 0; at < CS_LINE; at += VECTOR_BYTES) {
+                reduce_pair(how, out, pair, weights, scaling->divisor, line + at);
+            }
+        }
+    }
+    for (size_t at = CS_STRANDS * strand; at < end; at += VECTOR_BYTES) {
+        reduce_pair(how, out, pair, weights, scaling->divisor, at);
     }
     return end;
 }

@@ -3,6 +3,7 @@
 #include "fallback/try.h"
 #include "lib/diagnostics/failure.h"
 #include "lib/service.h"
+#include "lib/shm/distance.h"
 #include "lib/sized.h"
 #include "lib/tables.h"
 
@@ -118,7 +119,7 @@ static void accept(collshim_request *receive, const cs_packet *packet) {
         post(receive, (cs_packet){CS_ACCEPT, .id = packet->id});
         return;
     }
-    cs_view_write(&receive->call.send.view, 0, cs_payload(packet), packet->value);
+    cs_unstage(&receive->call.send.view, 0, cs_payload(packet), packet->value);
     give_credit(receive->group, packet->from, packet->value);
     cs_messages_finish(receive, COLLSHIM_OK);
 }
@@ -175,8 +176,8 @@ void cs_messages_deliver(collshim_group *group, const cs_packet *packet) {
         }
     } else if (packet->kind == CS_DATA) {
         if ((request = find(&group->messages.receiving, packet))) {
-            cs_view_write(&request->call.send.view, request->transit.moved, cs_payload(packet),
-                          packet->bytes);
+            cs_unstage(&request->call.send.view, request->transit.moved, cs_payload(packet),
+                       packet->bytes);
             advance(request, packet->bytes);
         }
     } else if (!hand_to_receive(group, packet) && (parcel = keep(group, packet, packet->bytes))) {

@@ -8,6 +8,7 @@
 
 #include "fallback/view.h"
 #include "lib/shm/stream.h"
+#include "lib/strands.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -42,6 +43,16 @@ static inline void cs_stage(bool far, const cs_view *view, size_t offset, char *
         cs_stream(shared, view->dense + offset, bytes);
     } else {
         cs_view_read(view, offset, shared, bytes);
+    }
+}
+
+/* cs_view_write() from shared memory that a peer has written. */
+static inline void cs_unstage(const cs_view *view, size_t offset, const char *shared,
+                              size_t bytes) {
+    if (bytes >= CS_STRANDS_FROM_BYTES && !view->spans) {
+        cs_fetch(view->dense + offset, shared, bytes);
+    } else {
+        cs_view_write(view, offset, shared, bytes);
     }
 }
 

@@ -15,7 +15,7 @@ static inline void store(const cs_team *team, const cs_call *call, int peer, siz
     const cs_side *recv = &call->recv;
     int part = cs_recv_part(call, peer);
     if (!streams(team, call)) {
-        cs_part_write(recv, part, offset, piece, data);
+        cs_team_unstage(call, part, offset, piece, data);
         return;
     }
     size_t bytes = cs_piece_of(cs_part_bytes(recv, part), offset, piece);

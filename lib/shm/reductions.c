@@ -65,7 +65,7 @@ collshim_status cs_team_reduce_halves(cs_team *team, const cs_call *call) {
             memcpy(cs_team_notice(team, me, team->step + 1, half), result, bytes);
         }
         CS_TRY(cs_team_step(team, call));
-        cs_part_write(&call->recv, 0, theirs, half, cs_team_notice(team, peer, team->step, half));
+        cs_team_unstage(call, 0, theirs, half, cs_team_notice(team, peer, team->step, half));
     }
     return COLLSHIM_OK;
 }
@@ -87,8 +87,8 @@ collshim_status cs_team_reduce_slices(cs_team *team, const cs_call *call) {
         CS_TRY(cs_team_step(team, call));
         for (int peer = cs_team_next(team, me); offset && peer != me;
              peer = cs_team_next(team, peer)) {
-            cs_part_write(&call->recv, 0, offset - round + slice * (size_t)peer, slice,
-                          cs_team_board(team, peer, team->step, slice));
+            cs_team_unstage(call, 0, offset - round + slice * (size_t)peer, slice,
+                            cs_team_board(team, peer, team->step, slice));
         }
         size_t mine = offset + slice * (size_t)me;
         size_t bytes = cs_piece_of(total, mine, slice);

@@ -1,3 +1,4 @@
+/* Copies for data that is on its way between cores. */
 #ifndef CS_STREAM_H
 #define CS_STREAM_H
 
@@ -5,5 +6,8 @@
 
 /* A memcpy whose output bypasses the cache, where the processor can do that. */
 void cs_stream(char *to, const char *from, size_t bytes);
+
+/* A memcpy whose input is in another core's cache. */
+void cs_fetch(char *to, const char *from, size_t bytes);
 
 #endif

@@ -17,7 +17,11 @@
 #include "lib/shm/segment.h"
 #include "lib/waiting.h"
 
-enum { CS_INLINE_BYTES = 48, CS_FLAG_ROOM = 2 * CS_LINE, CS_FLAGS_ROOM = 2 * CS_FLAG_ROOM };
+enum { CS_INLINE_BYTES = 48, CS_FLAG_ROOM = 2 * CS_LINE };
+
+/* Users' large buffers start near the top of a page. Data starts in the middle of one, since a load
+ * stalls behind a store to a close offset in another page. */
+enum { CS_FLAGS_ROOM = 2 << 10 };
 
 enum { CS_LARGEST_CHUNK = 1 << 20 };
 
@@ -49,7 +53,7 @@ typedef struct cs_team {
 
     uint64_t step;      /* the last one posted */
     uint64_t swaps;     /* steps so far that may have used the trays */
-    bool has_read_tray; /* with one peer: in the last of those, so the next to write is in cache */
+    bool holds_tray[2]; /* with one peer: this rank read them last; first the next to write */
     cs_team_header *header;
     char *regions;
     size_t region_bytes; /* a rank's two flags, two boards of a chunk, and a tray per peer */
@@ -126,9 +130,17 @@ static inline int cs_team_next(const cs_team *team, int rank) {
 static inline void cs_team_stage(const cs_team *team, const cs_call *call, int part, size_t offset,
                                  size_t piece, char *shared) {
     const cs_side *send = &call->send;
-    cs_stage(cs_distance_is_far(&team->distance) && !team->has_read_tray, &send->view,
+    cs_stage(cs_distance_is_far(&team->distance) && !team->holds_tray[0], &send->view,
              cs_part_offset(send, part) + offset, shared,
              cs_piece_of(cs_part_bytes(send, part), offset, piece));
+}
+
+/* Copies a piece of a part of what the call receives from `shared`. */
+static inline void cs_team_unstage(const cs_call *call, int part, size_t offset, size_t piece,
+                                   const char *shared) {
+    const cs_side *recv = &call->recv;
+    cs_unstage(&recv->view, cs_part_offset(recv, part) + offset, shared,
+               cs_piece_of(cs_part_bytes(recv, part), offset, piece));
 }
 
 /* Puts a piece of each peer's part in its tray for the next step. */
@@ -142,11 +154,24 @@ static inline void cs_team_fill_trays(const cs_team *team, const cs_call *call, 
     }
 }
 
+/* Starts to take the next flag's line from its readers, while the call is still being checked. */
+static inline void cs_team_get_ready(const cs_team *team) {
+    const cs_flag *flag = cs_team_flag(team, team->rank, team->step + 1);
+#ifdef __x86_64__ /* where the builtin is a plain prefetch unless the build names a processor */
+    __asm__ volatile("prefetchw %0" : : "m"(*flag));
+#else
+    __builtin_prefetch(flag, 1);
+#endif
+}
+
 static inline void cs_team_post(cs_team *team, const cs_call *call) {
     cs_flag *flag = cs_team_flag(team, team->rank, ++team->step);
     if (call->largest * (size_t)(team->size - 1) > CS_INLINE_BYTES) {
+        int peer = cs_team_next(team, team->rank);
+        bool holds_outgoing = team->holds_tray[0] && !cs_flows(call, team->rank, peer);
+        team->holds_tray[0] = team->holds_tray[1] || cs_flows(call, peer, team->rank);
+        team->holds_tray[1] = holds_outgoing;
         team->swaps++;
-        team->has_read_tray = cs_flows(call, cs_team_next(team, team->rank), team->rank);
     }
     flag->signature = call->signature;
     atomic_store_explicit(&flag->step, team->step, memory_order_release);

@@ -163,9 +163,9 @@ static void check_filled(problem *p, filling how) {
     }
 }
 
-/* The lengths end on and beside the edges of pieces, vectors and blocks. */
+/* The lengths end on and beside the edges of pieces, vectors, blocks and strands. */
 static void check_pair(collshim_dtype dtype, collshim_redop redop) {
-    static const size_t counts[] = {0, 1, 2, 3, 4, 7, 8, 15, 16, 17, 33, 64, 127, 256, 607};
+    static const size_t counts[] = {0, 1, 2, 3, 4, 7, 8, 15, 16, 17, 33, 64, 127, 256, 607, 2203};
     static const int source_counts[] = {1, 2, 3, 4, 7};
     problem p = {.dtype = dtype, .redop = redop};
     const bool defined = reference_reduces(dtype, redop);
