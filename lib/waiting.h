@@ -36,6 +36,15 @@ static inline void cs_relax(void) {
 #endif
 }
 
+/* Starts to take a cache line from other cores, so that a later store need not wait for it. */
+static inline void cs_claim_line(const void *line) {
+#ifdef __x86_64__ /* where the builtin only reads the line, unless the build names a processor */
+    __asm__ volatile("prefetchw (%0)" : : "r"(line));
+#else
+    __builtin_prefetch(line, 1);
+#endif
+}
+
 typedef struct cs_pause {
     double waited; /* 0 while the wait still spins */
     double nap;    /* how long the caller should now sleep, if at all */

@@ -8,22 +8,23 @@
 #include "lib/kernels/sets.h"
 
 #define PARAMETERS                                                                                 \
-    void *out, const void *const *sources, int n, size_t count, const cs_scaling *scaling
+    void *out, const void *const *sources, int n, size_t count, const cs_scaling *scaling,         \
+        const cs_refill *refill
 
 #define KERNEL(name, type, combine, element_bytes, is_scaled)                                      \
     __attribute__((flatten, noinline)) static void name(PARAMETERS) {                              \
         static const recipe how = {&(type), combine, is_scaled};                                   \
         if ((type).splat && !cs_float_mode_is_default()) {                                         \
-            cs_run_in_default_float_mode(out, sources, n, count, scaling, name);                   \
+            cs_run_in_default_float_mode(out, sources, n, count, scaling, refill, name);           \
             return;                                                                                \
         }                                                                                          \
-        reduce(&how, out, sources, n, (element_bytes)*count, scaling);                             \
+        reduce(&how, out, sources, n, (element_bytes)*count, scaling, refill);                     \
     }
 
 /* A kernel that is another one, on `parts` times as many elements. */
 #define BY_PARTS(name, kernel, parts)                                                              \
     static void name(PARAMETERS) {                                                                 \
-        kernel(out, sources, n, (parts)*count, scaling);                                           \
+        kernel(out, sources, n, (parts)*count, scaling, refill);                                   \
     }
 
 /* Wrapping products distribute over the sum, so the factor can come after it. No set divides
@@ -32,13 +33,16 @@
     static void name(PARAMETERS) {                                                                 \
         const uint64_t factor = (uint64_t)(int64_t)scaling->factor;                                \
         const wide divisor = (wide)scaling->divisor;                                               \
-        sum(out, sources, n, count, scaling);                                                      \
+        sum(out, sources, n, count, scaling, NULL);                                                \
         for (size_t at = 0; at < count * sizeof(element); at += sizeof(element)) {                 \
             element value;                                                                         \
             memcpy(&value, (char *)out + at, sizeof value);                                        \
             value = (element)(factor * (uint64_t)value);                                           \
             value = divisor == 1 ? value : (element)(value / divisor);                             \
             memcpy((char *)out + at, &value, sizeof value);                                        \
+        }                                                                                          \
+        if (refill) {                                                                              \
+            memcpy(refill->to, refill->from, count * sizeof(element));                             \
         }                                                                                          \
     }
 

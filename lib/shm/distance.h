@@ -50,7 +50,7 @@ static inline void cs_stage(bool far, const cs_view *view, size_t offset, char *
 static inline void cs_unstage(const cs_view *view, size_t offset, const char *shared,
                               size_t bytes) {
     if (bytes >= CS_STRANDS_FROM_BYTES && !view->spans) {
-        cs_fetch(view->dense + offset, shared, bytes);
+        cs_fetch(view->dense + offset, (char *)shared, NULL, bytes);
     } else {
         cs_view_write(view, offset, shared, bytes);
     }

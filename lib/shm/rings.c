@@ -91,6 +91,9 @@ static void publish(cs_rings *rings, int place, size_t step, size_t length) {
     atomic_store_explicit(&record_at(rings, out, position + step)->length, 0, memory_order_relaxed);
     atomic_store_explicit(&record_at(rings, out, position)->length, length, memory_order_release);
     rings->ends[place].written += step;
+    /* The next small record will zero a length in one of these. */
+    cs_claim_line(record_at(rings, out, position + step + CS_LINE));
+    cs_claim_line(record_at(rings, out, position + step + APART));
 }
 
 void *cs_rings_reserve(cs_rings *rings, int place, size_t bytes) {

@@ -7,7 +7,8 @@
 /* A memcpy whose output bypasses the cache, where the processor can do that. */
 void cs_stream(char *to, const char *from, size_t bytes);
 
-/* A memcpy whose input is in another core's cache. */
-void cs_fetch(char *to, const char *from, size_t bytes);
+/* Copies what another core has written to `shared`, and puts `next` in its place unless that is
+ * NULL. */
+void cs_fetch(char *to, char *shared, const char *next, size_t bytes);
 
 #endif

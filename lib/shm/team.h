@@ -135,12 +135,34 @@ static inline void cs_team_stage(const cs_team *team, const cs_call *call, int p
              cs_piece_of(cs_part_bytes(send, part), offset, piece));
 }
 
-/* Copies a piece of a part of what the call receives from `shared`. */
+/* With one peer, the tray that a rank reads is the next that it writes, and one pass does both.
+ * This finds the piece at `next` of what goes to the peer, to replace the one at `offset` that came
+ * from it. NULL unless both are full and contiguous. */
+static inline const char *cs_team_refill(const cs_team *team, const cs_call *call, size_t offset,
+                                         size_t next, size_t piece) {
+    int peer = 1 - team->rank;
+    if (next + piece > call->largest || team->size != 2 || piece <= CS_INLINE_BYTES ||
+        call->send.view.spans || call->recv.view.spans || !cs_flows(call, team->rank, peer)) {
+        return NULL;
+    }
+    int part = cs_send_part(call, peer);
+    bool full = next + piece <= cs_part_bytes(&call->send, part) &&
+                offset + piece <= cs_part_bytes(&call->recv, cs_recv_part(call, peer));
+    return full ? call->send.view.dense + cs_part_offset(&call->send, part) + next : NULL;
+}
+
+/* Copies a piece of a part of what the call receives from `shared`. A `refill`, from
+ * cs_team_refill(), takes its place there. */
 static inline void cs_team_unstage(const cs_call *call, int part, size_t offset, size_t piece,
-                                   const char *shared) {
+                                   char *shared, const char *refill) {
     const cs_side *recv = &call->recv;
-    cs_unstage(&recv->view, cs_part_offset(recv, part) + offset, shared,
-               cs_piece_of(cs_part_bytes(recv, part), offset, piece));
+    size_t start = cs_part_offset(recv, part) + offset;
+    if (refill) {
+        cs_fetch(recv->view.dense + start, shared, refill, piece);
+    } else {
+        cs_unstage(&recv->view, start, shared,
+                   cs_piece_of(cs_part_bytes(recv, part), offset, piece));
+    }
 }
 
 /* Puts a piece of each peer's part in its tray for the next step. */
@@ -156,12 +178,7 @@ static inline void cs_team_fill_trays(const cs_team *team, const cs_call *call, 
 
 /* Starts to take the next flag's line from its readers, while the call is still being checked. */
 static inline void cs_team_get_ready(const cs_team *team) {
-    const cs_flag *flag = cs_team_flag(team, team->rank, team->step + 1);
-#ifdef __x86_64__ /* where the builtin is a plain prefetch unless the build names a processor */
-    __asm__ volatile("prefetchw %0" : : "m"(*flag));
-#else
-    __builtin_prefetch(flag, 1);
-#endif
+    cs_claim_line(cs_team_flag(team, team->rank, team->step + 1));
 }
 
 static inline void cs_team_post(cs_team *team, const cs_call *call) {

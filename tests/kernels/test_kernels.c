@@ -94,7 +94,8 @@ static bool rounds_upward(void) {
     return one + tiny > 1;
 }
 
-/* Runs one set at an odd address between guards, with the result in place of source `alias`. */
+/* Runs one set at an odd address between guards, with the result in place of source `alias`.
+ * At random it also refills the last source, with the result or with the first source. */
 static void check_set(const cs_kernel_set *set, const problem *p, int alias, const void *expected) {
     const size_t bytes = p->count * reference_size(p->dtype), total = GUARD + 1 + bytes + GUARD;
     unsigned char *memory = memset(allocate(total), GUARD_BYTE, total), *out = memory + GUARD + 1;
@@ -103,10 +104,16 @@ static void check_set(const cs_kernel_set *set, const problem *p, int alias, con
     if (alias != APART) {
         sources[alias] = memcpy(out, sources[alias], bytes);
     }
+    unsigned char *tray = memcpy(allocate(bytes + 1), p->sources[p->n - 1], bytes);
+    sources[p->n - 1] = alias == p->n - 1 ? out : tray;
+    const uint64_t turn = random_bits() % 3;
+    const cs_refill refill = {tray, turn == 1 ? out : p->sources[0]};
+    const void *refilled[] = {p->sources[p->n - 1], expected, p->sources[0]};
     if (p->odd_float_mode) {
         enter_odd_float_mode();
     }
-    set->kernels[p->dtype][p->redop](out, sources, p->n, p->count, &p->scaling);
+    set->kernels[p->dtype][p->redop](out, sources, p->n, p->count, &p->scaling,
+                                     turn ? &refill : NULL);
     expect(rounds_upward() == p->odd_float_mode, set->name, p, "the float mode was changed");
     fesetenv(FE_DFL_ENV);
 
@@ -116,6 +123,8 @@ static void check_set(const cs_kernel_set *set, const problem *p, int alias, con
     }
     expect(guarded, set->name, p, "wrote outside its output");
     expect(memcmp(out, expected, bytes) == 0, set->name, p, "differs from the reference");
+    expect(memcmp(tray, refilled[turn], bytes) == 0, set->name, p, "refilled wrongly");
+    free(tray);
     free(memory);
 }
 

@@ -142,6 +142,8 @@ static void require_memory(int gibibytes) {
 /* Two ranks have algorithms of their own. */
 Test(chunk_boundaries, of_a_pair_on_shm) {
     expect_worker_passes(with_ranks(on_shm, 2), "COLLSHIM_CHUNK=64", "pairwise:3 known-results");
+    expect_worker_passes(with_ranks(on_shm, 2), "COLLSHIM_CHUNK=4096",
+                         "pairwise:4 pairwise:5 dense");
 }
 
 /* One test for all backends, so that only one such job runs at a time. */
