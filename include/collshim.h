@@ -356,7 +356,8 @@ collshim_status collshim_recv_strided(collshim_group *group, const collshim_tens
 
 /* A blocking collective that gives each rank `bytes` (the same on all, above zero) of zeroed,
  * page-aligned memory, which the group's ranks on its node can read. When all of them pass parts
- * of it to one of the group's collectives, peers read it directly, with no staging copy. */
+ * of it to one of the group's collectives, peers read it directly, unless a staging copy is faster.
+ */
 collshim_status collshim_buffer_create(collshim_group *group, size_t bytes, void **buffer);
 
 /* Frees the memory on this rank, before or after its group is destroyed. NULL is ignored. */

@@ -29,8 +29,8 @@ cs_team_algorithm cs_team_reduce_halves;
 /* REDUCE_SCATTER of m bytes in all. Copies the peers' parts in, and reduces m. */
 cs_team_algorithm cs_team_reduce_parts;
 
-/* Runs the call straight from node-shared buffers if all ranks' data lies in one, and otherwise
- * through `staged`. Finding out takes a step, and so does leaving. */
+/* Runs the call straight from node-shared buffers if all ranks' data lies in one and none finds
+ * `staged` faster. Finding out takes a step, and so does leaving. */
 collshim_status cs_team_run_direct(cs_team *team, const cs_call *call, cs_team_algorithm *staged);
 
 #endif

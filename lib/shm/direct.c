@@ -35,6 +35,11 @@ static whereabouts locate(const cs_team *team, const cs_call *call, cs_buffer *b
     return (whereabouts){buffer->id, (size_t)(send - base), (size_t)(recv - base)};
 }
 
+/* A step with no data, which leaves each tray with the rank that has it in cache. */
+static collshim_status meet(cs_team *team, const cs_call *call) {
+    return cs_team_step(team, &(cs_call){.signature = call->signature});
+}
+
 static void reduce_range(cs_team *team, const cs_call *call, const void **sends, size_t send_offset,
                          size_t recv_offset, size_t bytes) {
     for (int rank = 0; rank < team->size; rank++) {
@@ -55,7 +60,7 @@ static collshim_status all_reduce(cs_team *team, const cs_call *call, const void
         if (mine < total) {
             reduce_range(team, call, sends, mine, mine, cs_piece_of(total, mine, slice));
         }
-        CS_TRY(cs_team_step(team, call));
+        CS_TRY(meet(team, call));
         for (int peer = 0; peer < team->size; peer++) {
             size_t theirs = offset + slice * (size_t)peer;
             if (peer != team->rank && theirs < total) {
@@ -87,11 +92,18 @@ static collshim_status read_peers(cs_team *team, const cs_call *call, const void
     return COLLSHIM_OK;
 }
 
+/* Between distant cores the trays are faster than a peer's buffer, whose owner must later take each
+ * line back. So they are for a copy that is large enough to bypass the cache. */
+static bool pays(const cs_team *team, const cs_call *call) {
+    return !cs_distance_is_far(&team->distance) &&
+           (cs_operations[call->pattern].reduces || call->recv.bytes < team->stream_from);
+}
+
 collshim_status cs_team_run_direct(cs_team *team, const cs_call *call, cs_team_algorithm *staged) {
     cs_buffer buffer = {0};
-    whereabouts mine = locate(team, call, &buffer);
+    whereabouts mine = pays(team, call) ? locate(team, call, &buffer) : (whereabouts){0};
     memcpy(cs_team_board(team, team->rank, team->step + 1, sizeof mine), &mine, sizeof mine);
-    CS_TRY(cs_team_step(team, call));
+    CS_TRY(meet(team, call));
 
     const char *base = mine.buffer ? buffer.segment.base : NULL;
     const void **sends = team->sources + team->size;
@@ -108,7 +120,7 @@ collshim_status cs_team_run_direct(cs_team *team, const cs_call *call, cs_team_a
         recvs[rank] = base + theirs.recv;
     }
     CS_TRY(read_peers(team, call, sends, recvs));
-    CS_TRY(cs_team_step(team, call));
+    CS_TRY(meet(team, call));
     /* A peer that gave up on this step has its buffer back, and may have changed what was read.
      * The exchange orders those reads before the peer's own in cs_team_break(). */
     bool intact = false;
