@@ -132,8 +132,9 @@ collshim_status cs_group_leave(collshim_group *group, int exit_status, bool may_
     close_routes(group);
 
     cs_job_lock(job);
-    if (group->is_world && cs_group_failure(group) == COLLSHIM_OK) {
-        job->world_calls = cs_recorder_latest(&group->collectives);
+    if (group->is_world) { /* none begins after a failure, so only the latest can have failed */
+        uint64_t latest = cs_recorder_latest(&group->collectives);
+        job->world_calls = latest - (latest && cs_group_failure(group) != COLLSHIM_OK);
     }
     cs_group_retire(group);
     LIST_REMOVE(group, link);

@@ -74,13 +74,11 @@ static inline unsigned cs_spins(const cs_job *job) {
 }
 
 static inline void cs_job_lock(cs_job *job) {
-    cs_process_depth++;
-    pthread_mutex_lock(&job->lock);
+    cs_lock(&job->lock);
 }
 
 static inline void cs_job_unlock(cs_job *job) {
-    pthread_mutex_unlock(&job->lock);
-    cs_process_depth--;
+    cs_unlock(&job->lock);
 }
 
 #endif

@@ -17,11 +17,11 @@ static LIST_HEAD(, cs_job) jobs;
 static parked *parking;
 
 static void take_lock(void) {
-    pthread_mutex_lock(&lock);
+    cs_lock(&lock);
 }
 
 static void drop_lock(void) {
-    pthread_mutex_unlock(&lock);
+    cs_unlock(&lock);
 }
 
 static void in_child(void) {

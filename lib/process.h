@@ -4,6 +4,7 @@
 
 #include "lib/kernels/kernels.h"
 
+#include <pthread.h>
 #include <signal.h>
 
 struct cs_job;
@@ -11,9 +12,19 @@ struct cs_job;
 /* Goes up in the child of each fork, which thereby knows its parent's handles from its own. */
 extern unsigned cs_process_generation;
 
-/* Above zero while this thread holds a job's lock or may be inside a transport. A signal handler
- * that calls exit() then must not enter either again. */
+/* Above zero while this thread holds a lock that exit needs, or may be inside a transport. A signal
+ * handler that calls exit() then must not enter either again. */
 extern _Thread_local volatile sig_atomic_t cs_process_depth;
+
+static inline void cs_lock(pthread_mutex_t *lock) {
+    cs_process_depth++;
+    pthread_mutex_lock(lock);
+}
+
+static inline void cs_unlock(pthread_mutex_t *lock) {
+    pthread_mutex_unlock(lock);
+    cs_process_depth--;
+}
 
 void cs_process_remember(struct cs_job *job);
 void cs_process_forget(struct cs_job *job);

@@ -17,11 +17,11 @@ static bool run_next(cs_queue *queue) {
     }
     TAILQ_REMOVE(&queue->line, request, link);
     atomic_fetch_sub(&queue->state, CS_QUEUED);
-    pthread_mutex_unlock(&queue->lock);
+    cs_unlock(&queue->lock);
     collshim_status status = cs_run(queue->group, request);
     /* A program may exit as soon as it sees the completion, and the group must look idle by then.
      * Holding the lock keeps completions in order all the same. */
-    pthread_mutex_lock(&queue->lock);
+    cs_lock(&queue->lock);
     atomic_fetch_sub(&queue->state, CS_HELD);
     cs_request_complete(request, status);
     return true;
@@ -29,23 +29,23 @@ static bool run_next(cs_queue *queue) {
 
 static void work(void *argument) {
     cs_queue *queue = argument;
-    pthread_mutex_lock(&queue->lock);
+    cs_lock(&queue->lock);
     while (!queue->closed) {
         if (!run_next(queue)) {
             pthread_cond_wait(&queue->changed, &queue->lock);
         }
     }
-    pthread_mutex_unlock(&queue->lock);
+    cs_unlock(&queue->lock);
 }
 
 void cs_queue_let_go(cs_queue *queue) {
     unsigned held = CS_HELD;
     if (!atomic_compare_exchange_strong_explicit(&queue->state, &held, 0, memory_order_release,
                                                  memory_order_relaxed)) {
-        pthread_mutex_lock(&queue->lock);
+        cs_lock(&queue->lock);
         atomic_fetch_sub(&queue->state, CS_HELD);
         pthread_cond_signal(&queue->changed);
-        pthread_mutex_unlock(&queue->lock);
+        cs_unlock(&queue->lock);
     }
 }
 
@@ -68,35 +68,35 @@ static collshim_status make_room(cs_queue *queue) {
 }
 
 collshim_status cs_queue_add(cs_queue *queue, collshim_request *request) {
-    pthread_mutex_lock(&queue->lock);
+    cs_lock(&queue->lock);
     collshim_status status = make_room(queue);
     if (status == COLLSHIM_OK) {
         cs_request_open(request, queue->group);
         TAILQ_INSERT_TAIL(&queue->line, request, link);
         atomic_fetch_add(&queue->state, CS_QUEUED);
     }
-    pthread_mutex_unlock(&queue->lock);
+    cs_unlock(&queue->lock);
     pthread_cond_signal(&queue->changed);
     return status;
 }
 
 void cs_queue_help(cs_queue *queue, const collshim_request *request) {
-    pthread_mutex_lock(&queue->lock);
+    cs_lock(&queue->lock);
     while (!cs_request_done(request) && run_next(queue)) {
     }
     if (!TAILQ_EMPTY(&queue->line)) {
         pthread_cond_signal(&queue->changed);
     }
-    pthread_mutex_unlock(&queue->lock);
+    cs_unlock(&queue->lock);
 }
 
 bool cs_queue_close(cs_queue *queue, double patience) {
     /* It ends up held for good, so that no call can start on what is about to be freed. */
     for (cs_wait wait = {0};;) {
-        pthread_mutex_lock(&queue->lock);
+        cs_lock(&queue->lock);
         bool closed = queue->closed = cs_queue_try_hold(queue);
         pthread_cond_signal(&queue->changed);
-        pthread_mutex_unlock(&queue->lock);
+        cs_unlock(&queue->lock);
         if (closed) {
             break;
         }

@@ -80,8 +80,8 @@ static collshim_status run_here(collshim_group *group, const cs_arguments *argum
     return status;
 }
 
-static collshim_status line_up(collshim_group *group, const cs_arguments *arguments,
-                               collshim_request **handle) {
+static collshim_status add_request(collshim_group *group, const cs_arguments *arguments,
+                                   collshim_request **handle) {
     collshim_request *request = malloc(sizeof *request);
     if (!request) {
         return cs_no_memory();
@@ -93,6 +93,15 @@ static collshim_status line_up(collshim_group *group, const cs_arguments *argume
     }
     cs_arena_free(&request->arena);
     free(request);
+    return status;
+}
+
+/* Allocating and signalling take libc's locks, which exit needs too. */
+static collshim_status line_up(collshim_group *group, const cs_arguments *arguments,
+                               collshim_request **handle) {
+    cs_process_depth++;
+    collshim_status status = add_request(group, arguments, handle);
+    cs_process_depth--;
     return status;
 }
 

@@ -156,8 +156,10 @@ void cs_group_warn(collshim_group *group, const cs_trouble *trouble) {
 
 collshim_status collshim_group_abort(collshim_group *group, const char *reason) {
     CS_TRY(cs_group_check_handle(group, "group_abort"));
-    atomic_store(&group->failure_known, true);
     cs_job_lock(group->job);
+    if (cs_group_failure(group) == COLLSHIM_OK) {
+        atomic_store(&group->failure_known, true);
+    }
     cs_group_failf(group, COLLSHIM_ERROR_ABORTED, "rank %d aborted the group%s%s", group->rank,
                    reason ? ": " : "", reason ? reason : "");
     cs_job_unlock(group->job);

@@ -10,11 +10,13 @@
 static const double GRACE = 2;
 
 void cs_watchdog_arm(collshim_group *group, double timeout) {
+    cs_process_depth++;
     atomic_store(&group->native_deadline, cs_now() + timeout);
 }
 
 void cs_watchdog_disarm(collshim_group *group) {
     atomic_store(&group->native_deadline, 0);
+    cs_process_depth--;
 }
 
 static void end_job(collshim_group *group) {

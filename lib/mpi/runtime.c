@@ -216,7 +216,7 @@ collshim_status cs_mpi_prepare(bool may_start, const cs_settings *settings) {
     if (finalized()) {
         return cs_error(COLLSHIM_ERROR_LAUNCH, "MPI has been finalized, and cannot start again");
     }
-    pthread_mutex_lock(&lock);
+    cs_lock(&lock);
     collshim_status status = COLLSHIM_OK;
     if (!cs_mpi_running()) {
         status = may_start ? start(settings)
@@ -225,7 +225,7 @@ collshim_status cs_mpi_prepare(bool may_start, const cs_settings *settings) {
     if (status == COLLSHIM_OK && !user) {
         status = hook_finalize();
     }
-    pthread_mutex_unlock(&lock);
+    cs_unlock(&lock);
     return status;
 }
 

@@ -1,6 +1,7 @@
 #include "lib/shm/buffers.h"
 
 #include "lib/diagnostics/error.h"
+#include "lib/process.h"
 #include "lib/topology/topology.h"
 
 #include <pthread.h>
@@ -16,11 +17,11 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static entry *entries;
 
 static void take_lock(void) {
-    pthread_mutex_lock(&lock);
+    cs_lock(&lock);
 }
 
 static void drop_lock(void) {
-    pthread_mutex_unlock(&lock);
+    cs_unlock(&lock);
 }
 
 /* A forked child may free the buffers that it inherited. */

@@ -176,6 +176,7 @@ static void failure_of_a_dropped_request(member *self) {
     while (callbacks == 0) {
         sleep_for(0.001);
     }
+    CHECK(self->rank == 0 || collshim_group_abort(group, NULL) == COLLSHIM_OK);
     CHECK_ERROR(collshim_group_destroy(group), COLLSHIM_ERROR_MISMATCH, "differs between ranks");
 }
 

@@ -155,6 +155,7 @@ TEST_ON(caught_mismatch, mpi)
 
 Test(caught_abort, spares_a_rank_that_was_seen_afterwards) {
     expect_clean_exit(on_shm, "goes-on-after-abort:1");
+    expect_clean_exit(on_shm, "goes-on-after-abort:2");
 }
 
 Test(caught_abort, does_not_wait_for_a_rank_that_may_be_hung) {
@@ -174,6 +175,12 @@ static void exit_from_a_signal_handler(platform where) {
 TEST_ON(exit_from_a_signal_handler, shm_by_hand)
 TEST_ON(exit_from_a_signal_handler, mpi)
 TEST_ON(exit_from_a_signal_handler, gloo)
+
+Test(exit_from_a_signal_handler, while_queueing) {
+    job_result job = job_run("for i in $(seq 60); do timeout 20 tests/worker/worker "
+                             "exits-on-signal-while-queueing || exit; done");
+    job_expect_success(&job);
+}
 
 Test(injected_faults, one_of_each_kind) {
     job_require_root();

@@ -209,7 +209,7 @@ static void recovers_from_mismatch(member *self) {
 }
 
 /* The same after an abort. The scenario's argument says whether the ranks then meet once more,
- * which shows that none is hung. */
+ * which shows that none is hung (1), and also disagree after that (2). */
 static void goes_on_after_abort(member *self) {
     collshim_group *group = doomed_copy(self);
     if (self->rank == 0) {
@@ -219,6 +219,10 @@ static void goes_on_after_abort(member *self) {
     }
     bool meet = scenario_argument(self, 0, 0);
     CHECK(!meet || collshim_barrier(self->world, NULL) == COLLSHIM_OK);
+    if (scenario_argument(self, 0, 0) == 2) {
+        CHECK_ERROR(trial_try(self->world, &(trial){.count = 1 + (self->rank == 0)}),
+                    COLLSHIM_ERROR_MISMATCH, "differs");
+    }
     sleep_for(self->rank > 0 ? 0 : meet ? 3.5 : 60);
     dprintf(STDOUT_FILENO, "rank %d is done\n", self->rank);
     exit(0);
@@ -247,6 +251,23 @@ static void exits_on_signal(member *self) {
                      : collshim_recv(self->world, message, MIB, COLLSHIM_INT8, 1, 0, NULL, NULL);
     }
     report_and_exit(self, status, start);
+}
+
+static void exit_quietly(int number) {
+    (void)number;
+    exit(0); // NOLINT(bugprone-signal-handler): as above
+}
+
+/* The same with asynchronous calls on one rank, which spends much of its time in the queue. */
+static void exits_on_signal_while_queueing(member *self) {
+    CHECK(signal(SIGALRM, exit_quietly) != SIG_ERR);
+    signal_after(SIGALRM, 0.01);
+    for (;;) {
+        collshim_request *request = NULL;
+        CHECK_OK(collshim_barrier(self->world, &request));
+        CHECK_OK(collshim_request_wait(request, 0));
+        collshim_request_destroy(request);
+    }
 }
 
 /* No rank destroys anything, and rank 0 goes on for longer than any timeout. */
@@ -316,6 +337,7 @@ const scenario fault_scenarios[] = {
     {"recovers-from-mismatch", recovers_from_mismatch},
     {"goes-on-after-abort", goes_on_after_abort},
     {"exits-on-signal", exits_on_signal},
+    {"exits-on-signal-while-queueing", exits_on_signal_while_queueing},
     {"fault", random_fault},
     {NULL, NULL},
 };
