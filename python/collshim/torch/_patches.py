@@ -23,6 +23,7 @@ def install() -> None:
     handlers = importlib.import_module("torch.distributed.rendezvous")._rendezvous_handlers
     handlers["env"] = _rendezvous.around(_rendezvous.guarded(handlers["env"]))
     handlers["tcp"] = _rendezvous.guarded(handlers["tcp"])
+    c10d.rendezvous = _rendezvous.for_group
     keep_lazy_views()
 
     for name, wrap in (

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from datetime import timedelta
+from typing import Any
 from urllib.parse import parse_qsl, urlparse
 
 import torch.distributed as dist
@@ -40,7 +41,7 @@ def around(torch_handler: Handler) -> Handler:
 
 
 def guarded(torch_handler: Handler) -> Handler:
-    """Lets COLLSHIM_TIMEOUT bound the wait for torch's store, and gets past one that is ending."""
+    """Bounds the wait for torch's store by COLLSHIM_TIMEOUT, and gets past one that is ending."""
 
     def attempt(url: str, timeout: timedelta, options: dict[str, object]) -> Meeting:
         store, rank, size = next(torch_handler(url, timeout=timeout, **options))
@@ -52,16 +53,28 @@ def guarded(torch_handler: Handler) -> Handler:
         url: str, timeout: timedelta = dist.constants.default_pg_timeout, **options: object
     ) -> Iterator[Meeting]:
         timeout = _world.for_store(timeout)
+        if not options.pop("for_group", False):
+            yield from torch_handler(url, timeout=timeout, **options)
+            return
         start = time.monotonic()
         meeting = None
         try:
             meeting = attempt(url, timeout, options)
         except dist.DistNetworkError:
-            if time.monotonic() - start >= timeout.total_seconds():
+            timeout -= timedelta(seconds=time.monotonic() - start)
+            if timeout <= timedelta(0):
                 raise
         yield meeting or attempt(url, timeout, options)
 
     return handler
+
+
+def for_group(url: str, *place: int, **options: Any) -> Iterator[Meeting]:
+    """The rendezvous of init_process_group, which unlike others is one that every rank comes to."""
+    if urlparse(url).scheme in ("env", "tcp"):
+        options["for_group"] = True
+    meetings: Iterator[Meeting] = dist.rendezvous(url, *place, **options)
+    return meetings
 
 
 def for_mpi(timeout: timedelta) -> Meeting:
@@ -69,8 +82,7 @@ def for_mpi(timeout: timedelta) -> Meeting:
     launch = query_launch()
     if launch.mpi_job:
         return meet(launch.rank, launch.size, timeout), launch.rank, launch.size
-    meeting: Meeting = next(dist.rendezvous("env://", timeout=timeout))
-    return meeting
+    return next(for_group("env://", timeout=timeout))
 
 
 def find_place(rank: str | None, size: str | None) -> tuple[int, int]:
