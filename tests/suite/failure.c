@@ -177,7 +177,7 @@ TEST_ON(exit_from_a_signal_handler, mpi)
 TEST_ON(exit_from_a_signal_handler, gloo)
 
 Test(exit_from_a_signal_handler, while_queueing) {
-    job_result job = job_run("for i in $(seq 60); do timeout 20 tests/worker/worker "
+    job_result job = job_run("for i in $(seq 60); do timeout -s KILL 20 tests/worker/worker "
                              "exits-on-signal-while-queueing || exit; done");
     job_expect_success(&job);
 }

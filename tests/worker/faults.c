@@ -228,9 +228,9 @@ static void goes_on_after_abort(member *self) {
     exit(0);
 }
 
+/* Batch programs do this, unsafe as it is. */
 static void exit_in_handler(int number) {
-    (void)number;
-    fail(); // NOLINT(bugprone-signal-handler): batch programs do it, unsafe as it is
+    exit(number == SIGALRM ? VICTIM_FAILED : 0); // NOLINT(bugprone-signal-handler,cert-sig30-c)
 }
 
 /* A signal makes rank 1 exit in the middle of a call: a collective (0) or a send (1). */
@@ -253,15 +253,10 @@ static void exits_on_signal(member *self) {
     report_and_exit(self, status, start);
 }
 
-static void exit_quietly(int number) {
-    (void)number;
-    exit(0); // NOLINT(bugprone-signal-handler): as above
-}
-
 /* The same with asynchronous calls on one rank, which spends much of its time in the queue. */
 static void exits_on_signal_while_queueing(member *self) {
-    CHECK(signal(SIGALRM, exit_quietly) != SIG_ERR);
-    signal_after(SIGALRM, 0.01);
+    CHECK(signal(SIGTERM, exit_in_handler) != SIG_ERR);
+    signal_after(SIGTERM, 0.01);
     for (;;) {
         collshim_request *request = NULL;
         CHECK_OK(collshim_barrier(self->world, &request));
