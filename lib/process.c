@@ -15,6 +15,7 @@ typedef struct parked {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, cs_job) jobs;
 static parked *parking;
+static atomic_int latest_rank; /* in the latest job; read without the lock */
 
 static void take_lock(void) {
     cs_lock(&lock);
@@ -64,8 +65,10 @@ void cs_process_leave_mpi(void) {
 /* The buffers of pending calls may have gone with main()'s frame, so nothing is drained. */
 static void at_exit(int status, void *unused) {
     (void)unused;
-    if (cs_process_depth) {
-        return; /* the peers find this rank lost */
+    if (cs_process_depth) { /* the peers find this rank lost, unless the launcher ends them first */
+        cs_log(CS_LOG_WARN, "rank %d exits with status %d in the middle of a call",
+               atomic_load(&latest_rank), status);
+        return;
     }
     bool closed = close_jobs(false, status, false);
     cs_mpi_finish(closed && status == 0);
@@ -79,6 +82,7 @@ static void install_handlers(void) {
 void cs_process_remember(cs_job *job) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, install_handlers);
+    atomic_store(&latest_rank, job->rank);
     take_lock();
     LIST_INSERT_HEAD(&jobs, job, link);
     drop_lock();

@@ -77,7 +77,7 @@ static job_result expect_job_fails(platform where, const char *scenario) {
 static void expect_rank_1_named(const job_result *job, platform where) {
     if (under_mpirun(where)) {
         job_expect_output(job, "got .*rank 1[^0-9]|process rank 1 |Process name: .*,1\\]|"
-                               "BAD TERMINATION|error occurred in Socket closed");
+                               "BAD TERMINATION|error occurred in Socket closed|rank 1 exits with");
     } else {
         job_expect_lines(job, "^rank [023] got (peer_lost|aborted) .*rank 1[^0-9]",
                          where.ranks - 1);

@@ -228,8 +228,24 @@ static void goes_on_after_abort(member *self) {
     exit(0);
 }
 
+static volatile sig_atomic_t in_handler;
+
+/* MPI's destructors call free(), which the signal may have interrupted. */
+static void skip_destructors(int status, void *unused) {
+    (void)unused;
+    if (in_handler) {
+        _exit(status);
+    }
+}
+
+/* Registered before the library's exit handler, it runs after it. */
+__attribute__((constructor)) static void register_first(void) {
+    on_exit(skip_destructors, NULL);
+}
+
 /* Batch programs do this, unsafe as it is. */
 static void exit_in_handler(int number) {
+    in_handler = true;
     exit(number == SIGALRM ? VICTIM_FAILED : 0); // NOLINT(bugprone-signal-handler,cert-sig30-c)
 }
 
