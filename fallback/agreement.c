@@ -1,7 +1,7 @@
 #include "fallback/agreement.h"
 
+#include "base/try.h"
 #include "fallback/rounds.h"
-#include "fallback/try.h"
 
 typedef struct envelope {
     uint64_t signature;
@@ -10,7 +10,7 @@ typedef struct envelope {
     char payload[];
 } envelope;
 
-static collshim_status swap(cs_network *net, const cs_flood_step *step, const envelope *mine,
+static collshim_status swap(cs_network *net, const cs_bruck_step *step, const envelope *mine,
                             size_t payload, envelope *theirs) {
     cs_lane *lane = &net->lanes[0];
     CS_TRY(cs_lane_recv(net, lane, step->from, (char *)theirs, CS_ENVELOPE_ROOM));
@@ -20,7 +20,7 @@ static collshim_status swap(cs_network *net, const cs_flood_step *step, const en
         if (!lane->pending) {
             return COLLSHIM_OK;
         }
-        CS_TRY(net->host.pause(net->host.context, &wait));
+        CS_TRY(net->hooks.pause(net->hooks.context, &wait));
     }
 }
 
@@ -39,7 +39,7 @@ collshim_status cs_agree_between_nodes(cs_network *net, const cs_call *call, boo
     }
     /* A disagreement goes on through all rounds, so that every leader learns of it. */
     for (int round = 0; round < cs_log_rounds(net); round++) {
-        cs_flood_step step = cs_plan_flood(net, lane, round);
+        cs_bruck_step step = cs_all_gather_step(net, lane, round);
         size_t payload = 0;
         for (int i = 0; i < 2; i++) {
             memcpy(mine->payload + payload, step.send[i].data, step.send[i].bytes);

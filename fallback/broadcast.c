@@ -1,7 +1,7 @@
+#include "base/try.h"
 #include "fallback/agreement.h"
 #include "fallback/compositions.h"
 #include "fallback/pipeline.h"
-#include "fallback/try.h"
 
 static int root_node(const cs_pipeline *pipeline) {
     return pipeline->net->layout->node_of[pipeline->call->root];
@@ -18,7 +18,8 @@ static collshim_status spread_on_node(const cs_pipeline *pipeline, const cs_lane
                                 .recv = side});
 }
 
-/* A flood may ride in the agreement, and a node with nothing to pass on then still has to meet. */
+/* An all-gather may ride in the agreement, and a node with nothing to pass on then still has to
+ * meet. */
 static collshim_status stand_by(const cs_pipeline *pipeline) {
     return pipeline->start_round ? COLLSHIM_OK : cs_agree_on_node(pipeline->net, pipeline->call);
 }
@@ -59,8 +60,8 @@ static cs_pipeline describe(cs_network *net, const cs_call *call) {
                          .deliver = deliver};
 }
 
-collshim_status cs_broadcast_by_flood(cs_network *net, const cs_call *call) {
-    return cs_pipeline_flood(describe(net, call), call->largest);
+collshim_status cs_broadcast_by_bruck_all_gather(cs_network *net, const cs_call *call) {
+    return cs_pipeline_all_gather(describe(net, call), call->largest);
 }
 
 /* Nodes form a heap, counted from the root's. Round 0 receives, and round 1 passes on. */

@@ -1,7 +1,7 @@
-/* Gathers by flooding. A node's block is one piece of what each of its ranks sends. */
+/* Gathers by Bruck's all-gather. A node's block is one piece of what each of its ranks sends. */
+#include "base/try.h"
 #include "fallback/compositions.h"
 #include "fallback/pipeline.h"
-#include "fallback/try.h"
 
 /* Only the root of a GATHER has the parts, but they are even. */
 static cs_side part_sizes(const cs_call *call) {
@@ -43,7 +43,7 @@ static collshim_status deliver(const cs_pipeline *pipeline, cs_lane *lane) {
     return COLLSHIM_OK;
 }
 
-collshim_status cs_gather_by_flood(cs_network *net, const cs_call *call) {
+collshim_status cs_gather_by_bruck_all_gather(cs_network *net, const cs_call *call) {
     size_t size = (size_t)net->size;
     size_t piece = cs_min(net->message_bytes / (size_t)net->layout->widest, net->lane_bytes / size);
     cs_pipeline pipeline = {.net = net,
@@ -52,5 +52,5 @@ collshim_status cs_gather_by_flood(cs_network *net, const cs_call *call) {
                             .piece = cs_whole_lines(piece),
                             .collect = collect,
                             .deliver = deliver};
-    return cs_pipeline_flood(pipeline, call->uneven ? call->recv.bytes : call->largest * size);
+    return cs_pipeline_all_gather(pipeline, call->uneven ? call->recv.bytes : call->largest * size);
 }

@@ -1,7 +1,7 @@
 /* Brings a call into the dense form that a transport's own collectives take. */
+#include "base/try.h"
 #include "fallback/agreement.h"
 #include "fallback/compositions.h"
-#include "fallback/try.h"
 
 #include <limits.h>
 
@@ -49,7 +49,7 @@ static collshim_status run_piece(cs_network *net, const cs_call *call, size_t of
         native.recv_counts =
             count_parts(net, call, &call->recv, offset, piece, net->counts + net->size);
     }
-    return net->host.run_native(net->host.context, &native);
+    return net->hooks.run_native(net->hooks.context, &native);
 }
 
 static collshim_status run_flattened(cs_network *net, const cs_call *call) {

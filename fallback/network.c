@@ -102,7 +102,7 @@ collshim_status cs_on_node(cs_network *net, const cs_call *whole, cs_call step) 
     step.dtype = whole->dtype;
     step.element = whole->element;
     step.reduction = whole->reduction;
-    return net->host.run_on_node(net->host.context, &step);
+    return net->hooks.run_on_node(net->hooks.context, &step);
 }
 
 cs_side cs_pieces_of_node(cs_network *net, const cs_side *parts, const cs_lane *lane) {

@@ -6,7 +6,8 @@
 #ifndef CS_NETWORK_H
 #define CS_NETWORK_H
 
-#include "fallback/call.h"
+#include "base/backoff.h"
+#include "base/call.h"
 
 #include <collshim/backend.h>
 
@@ -26,14 +27,8 @@ typedef struct cs_layout {
     int *ranks;   /* ordered by node, then by rank */
 } cs_layout;
 
-/* The progress of one wait; zero at its start. */
-typedef struct cs_wait {
-    unsigned polls;
-    double started;
-} cs_wait;
-
 /* What the library does for the compositions. */
-typedef struct cs_host {
+typedef struct cs_network_hooks {
     void *context;
     /* Between two polls: gives up the core, and fails once the wait should end. */
     collshim_status (*pause)(void *context, cs_wait *wait);
@@ -41,7 +36,7 @@ typedef struct cs_host {
     collshim_status (*run_on_node)(void *context, const cs_call *call);
     /* Runs one of the transport's own collectives, under a watchdog. */
     collshim_status (*run_native)(void *context, const collshim_native_call *call);
-} cs_host;
+} cs_network_hooks;
 
 typedef struct cs_transfer {
     void *handle;
@@ -64,7 +59,7 @@ typedef struct cs_lane {
 typedef struct cs_network {
     /* Set before cs_network_open(). */
     const collshim_transport *transport; /* can be polled */
-    cs_host host;
+    cs_network_hooks hooks;
     const cs_layout *layout;
     int rank;
     int size;

@@ -1,8 +1,8 @@
 /* Gather, scatter and all-to-all: straight between ranks, and on each node among its own. */
+#include "base/try.h"
 #include "fallback/compositions.h"
 #include "fallback/pipeline.h"
 #include "fallback/rounds.h"
-#include "fallback/try.h"
 
 /* Two ranks meet in the same turn from both ends, so a part is read before its place is written:
  * that allows an all-to-all in place. Returns -1 if the turn has no peer on another node. */

@@ -1,8 +1,8 @@
 #include "fallback/pipeline.h"
 
+#include "base/try.h"
 #include "fallback/agreement.h"
 #include "fallback/rounds.h"
-#include "fallback/try.h"
 
 static bool arrived(const cs_pipeline *pipeline, const cs_lane *lane) {
     return !lane->pending && lane->round == pipeline->rounds;
@@ -33,7 +33,7 @@ static collshim_status await(const cs_pipeline *pipeline, size_t oldest, size_t 
         if (arrived(pipeline, &net->lanes[oldest % CS_LANES])) {
             return COLLSHIM_OK;
         }
-        CS_TRY(net->host.pause(net->host.context, &wait));
+        CS_TRY(net->hooks.pause(net->hooks.context, &wait));
     }
 }
 
@@ -54,14 +54,14 @@ collshim_status cs_pipeline_run(const cs_pipeline *pipeline) {
     return COLLSHIM_OK;
 }
 
-static collshim_status flood_round(const cs_pipeline *pipeline, cs_lane *lane, int round) {
-    return cs_flood_round(pipeline->net, lane, round);
+static collshim_status all_gather_round(const cs_pipeline *pipeline, cs_lane *lane, int round) {
+    return cs_all_gather_round(pipeline->net, lane, round);
 }
 
-collshim_status cs_pipeline_flood(cs_pipeline pipeline, size_t flooded) {
+collshim_status cs_pipeline_all_gather(cs_pipeline pipeline, size_t gathered) {
     cs_network *net = pipeline.net;
-    if (pipeline.total > pipeline.piece || flooded > CS_ENVELOPE_BYTES) {
-        pipeline.start_round = flood_round;
+    if (pipeline.total > pipeline.piece || gathered > CS_ENVELOPE_BYTES) {
+        pipeline.start_round = all_gather_round;
         pipeline.rounds = cs_leads(net) ? cs_log_rounds(net) : 0;
         return cs_pipeline_run(&pipeline);
     }

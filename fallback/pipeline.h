@@ -17,15 +17,15 @@ struct cs_pipeline {
     /* In between, a rank starts each round when its transfers of the one before have finished. */
     collshim_status (*start_round)(const cs_pipeline *pipeline, cs_lane *lane, int round);
     int rounds; /* on this rank */
-    bool relay; /* blocks are dealt by relay */
+    bool bruck; /* its all-to-all is Bruck's, and not pairwise */
 };
 
 /* Agrees on the call, then runs it. */
 collshim_status cs_pipeline_run(const cs_pipeline *pipeline);
 
-/* Runs a pipeline whose rounds are one flood of `flooded` bytes in all; it needs no rounds of its
- * own. A flood that fits rides in the agreement, so the call takes no other message. Its `collect`
- * and `deliver` must therefore each make the node's ranks meet. */
-collshim_status cs_pipeline_flood(cs_pipeline pipeline, size_t flooded);
+/* Runs a pipeline whose rounds are one Bruck all-gather of `gathered` bytes in all; it needs no
+ * rounds of its own. One that fits rides in the agreement, so the call takes no other message. Its
+ * `collect` and `deliver` must therefore each make the node's ranks meet. */
+collshim_status cs_pipeline_all_gather(cs_pipeline pipeline, size_t gathered);
 
 #endif

@@ -1,8 +1,8 @@
 /* Reductions across nodes: reduce on the node, combine the nodes' results, hand them back. */
+#include "base/try.h"
 #include "fallback/compositions.h"
 #include "fallback/pipeline.h"
 #include "fallback/rounds.h"
-#include "fallback/try.h"
 
 static size_t piece_bytes(const cs_pipeline *pipeline, const cs_lane *lane) {
     return cs_piece_of(pipeline->total, lane->offset, lane->piece);
@@ -70,30 +70,30 @@ static size_t block_limit(const cs_network *net) {
     return cs_whole_lines(cs_min(net->message_bytes, net->lane_bytes / (size_t)net->layout->nodes));
 }
 
-collshim_status cs_reduce_by_flood(cs_network *net, const cs_call *call) {
+collshim_status cs_reduce_by_bruck_all_gather(cs_network *net, const cs_call *call) {
     cs_pipeline pipeline = {.net = net,
                             .call = call,
                             .total = call->send.bytes,
                             .piece = block_limit(net),
                             .collect = collect_whole,
                             .deliver = deliver_whole};
-    return cs_pipeline_flood(pipeline, call->send.bytes * (size_t)net->layout->nodes);
+    return cs_pipeline_all_gather(pipeline, call->send.bytes * (size_t)net->layout->nodes);
 }
 
-/* Deals the blocks, and in one more round reduces this node's block where it lies. */
-static collshim_status deal_and_reduce(const cs_pipeline *pipeline, cs_lane *lane, int round) {
+/* Runs the all-to-all, and in one more round reduces this node's block where it lies. */
+static collshim_status scatter_and_reduce(const cs_pipeline *pipeline, cs_lane *lane, int round) {
     cs_network *net = pipeline->net;
-    if (round < cs_deal_rounds(net, pipeline->relay)) {
-        return cs_deal_round(net, lane, pipeline->relay, round);
+    if (round < cs_all_to_all_rounds(net, pipeline->bruck)) {
+        return cs_all_to_all_round(net, lane, pipeline->bruck, round);
     }
-    cs_deal_finish(net, lane, pipeline->relay);
+    cs_all_to_all_finish(net, lane, pipeline->bruck);
     reduce_sources(pipeline, lane->out + (size_t)net->node * lane->stride,
                    cs_block_bytes(lane, net->node));
     return COLLSHIM_OK;
 }
 
 static bool funnels(const cs_pipeline *pipeline) {
-    return pipeline->call->pattern == COLLSHIM_OP_REDUCE && !pipeline->relay;
+    return pipeline->call->pattern == COLLSHIM_OP_REDUCE && !pipeline->bruck;
 }
 
 static collshim_status collect_slices(const cs_pipeline *pipeline, cs_lane *lane) {
@@ -109,15 +109,15 @@ static collshim_status collect_slices(const cs_pipeline *pipeline, cs_lane *lane
 
 static collshim_status slices_round(const cs_pipeline *pipeline, cs_lane *lane, int round) {
     cs_network *net = pipeline->net;
-    int dealing = cs_deal_rounds(net, pipeline->relay) + 1;
-    if (round < dealing) {
-        return deal_and_reduce(pipeline, lane, round);
+    int scattering = cs_all_to_all_rounds(net, pipeline->bruck) + 1;
+    if (round < scattering) {
+        return scatter_and_reduce(pipeline, lane, round);
     }
     if (funnels(pipeline)) {
         int sink = net->layout->node_of[pipeline->call->root];
-        return cs_funnel_round(net, lane, sink, round - dealing);
+        return cs_funnel_round(net, lane, sink, round - scattering);
     }
-    return cs_flood_round(net, lane, round - dealing);
+    return cs_all_gather_round(net, lane, round - scattering);
 }
 
 static collshim_status deliver_slices(const cs_pipeline *pipeline, cs_lane *lane) {
@@ -128,7 +128,7 @@ static collshim_status deliver_slices(const cs_pipeline *pipeline, cs_lane *lane
     return hand_back(pipeline, lane, lane->out);
 }
 
-static collshim_status reduce_by_slices(cs_network *net, const cs_call *call, bool relay) {
+static collshim_status reduce_by_slices(cs_network *net, const cs_call *call, bool bruck) {
     int nodes = net->layout->nodes;
     cs_pipeline pipeline = {.net = net,
                             .call = call,
@@ -137,17 +137,17 @@ static collshim_status reduce_by_slices(cs_network *net, const cs_call *call, bo
                             .collect = collect_slices,
                             .deliver = deliver_slices,
                             .start_round = slices_round,
-                            .relay = relay};
+                            .bruck = bruck};
     int returning = funnels(&pipeline) ? cs_window_rounds(nodes - 1) : cs_log_rounds(net);
-    pipeline.rounds = cs_leads(net) ? cs_deal_rounds(net, relay) + 1 + returning : 0;
+    pipeline.rounds = cs_leads(net) ? cs_all_to_all_rounds(net, bruck) + 1 + returning : 0;
     return cs_pipeline_run(&pipeline);
 }
 
-collshim_status cs_reduce_by_slices(cs_network *net, const cs_call *call) {
+collshim_status cs_reduce_pairwise(cs_network *net, const cs_call *call) {
     return reduce_by_slices(net, call, false);
 }
 
-collshim_status cs_reduce_by_relayed_slices(cs_network *net, const cs_call *call) {
+collshim_status cs_reduce_by_bruck_all_to_all(cs_network *net, const cs_call *call) {
     return reduce_by_slices(net, call, true);
 }
 
@@ -182,23 +182,23 @@ static collshim_status deliver_parts(const cs_pipeline *pipeline, cs_lane *lane)
                                 .recv = cs_whole(call->recv.view, lane->offset, mine)});
 }
 
-static collshim_status reduce_scatter(cs_network *net, const cs_call *call, bool relay) {
+static collshim_status reduce_scatter(cs_network *net, const cs_call *call, bool bruck) {
     cs_pipeline pipeline = {.net = net,
                             .call = call,
                             .total = call->largest,
                             .piece = cs_whole_lines(block_limit(net) / (size_t)net->layout->widest),
                             .collect = collect_parts,
                             .deliver = deliver_parts,
-                            .start_round = deal_and_reduce,
-                            .rounds = cs_leads(net) ? cs_deal_rounds(net, relay) + 1 : 0,
-                            .relay = relay};
+                            .start_round = scatter_and_reduce,
+                            .rounds = cs_leads(net) ? cs_all_to_all_rounds(net, bruck) + 1 : 0,
+                            .bruck = bruck};
     return cs_pipeline_run(&pipeline);
 }
 
-collshim_status cs_reduce_scatter_directly(cs_network *net, const cs_call *call) {
+collshim_status cs_reduce_scatter_pairwise(cs_network *net, const cs_call *call) {
     return reduce_scatter(net, call, false);
 }
 
-collshim_status cs_reduce_scatter_by_relay(cs_network *net, const cs_call *call) {
+collshim_status cs_reduce_scatter_by_bruck_all_to_all(cs_network *net, const cs_call *call) {
     return reduce_scatter(net, call, true);
 }

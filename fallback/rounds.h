@@ -16,32 +16,31 @@ static inline size_t cs_block_bytes(const cs_lane *lane, int node) {
     return lane->bounds[node + 1] - lane->bounds[node];
 }
 
-/* Flood: each node starts with its own block in `out`, and ends with all of them (Bruck's
- * all-gather). It takes cs_log_rounds() rounds of one message, or two where the blocks wrap round,
- * and each block reaches each node once. */
+/* Bruck's all-gather: each node starts with its own block in `out`, and ends with all of them. It
+ * takes cs_log_rounds() rounds of one message, or two where the blocks wrap round, and each block
+ * reaches each node once. */
 typedef struct cs_extent {
     char *data;
     size_t bytes;
 } cs_extent;
 
-typedef struct cs_flood_step {
+typedef struct cs_bruck_step {
     int to;
     int from;
     cs_extent send[2];
     cs_extent recv[2];
-} cs_flood_step;
+} cs_bruck_step;
 
-cs_flood_step cs_plan_flood(const cs_network *net, const cs_lane *lane, int round);
-collshim_status cs_flood_round(cs_network *net, cs_lane *lane, int round);
+cs_bruck_step cs_all_gather_step(const cs_network *net, const cs_lane *lane, int round);
+collshim_status cs_all_gather_round(cs_network *net, cs_lane *lane, int round);
 
-/* Deal: block n of `out`, which starts at n * stride, goes to node n.
- * Directly, that is nodes - 1 messages, and each block crosses once. By relay (Bruck's all-to-all)
- * it is cs_log_rounds() messages of up to half the blocks each.
- * After the last round, cs_deal_finish() points net->sources at what each node dealt to this one.
- */
-int cs_deal_rounds(const cs_network *net, bool relay);
-collshim_status cs_deal_round(cs_network *net, cs_lane *lane, bool relay, int round);
-void cs_deal_finish(cs_network *net, cs_lane *lane, bool relay);
+/* All-to-all: block n of `out`, which starts at n * stride, goes to node n. Pairwise, that is nodes
+ * - 1 messages, and each block crosses once. Bruck's takes cs_log_rounds() messages of up to half
+ * the blocks each. After the last round, cs_all_to_all_finish() points net->sources at what each
+ * node sent to this one. */
+int cs_all_to_all_rounds(const cs_network *net, bool bruck);
+collshim_status cs_all_to_all_round(cs_network *net, cs_lane *lane, bool bruck, int round);
+void cs_all_to_all_finish(cs_network *net, cs_lane *lane, bool bruck);
 
 /* Funnel: each node's block of `out` goes to the node `sink`, in one message.
  * It takes cs_window_rounds(nodes - 1) rounds. */

@@ -6,36 +6,37 @@ libcore_la_LIBADD = $(MPI_LIBS) $(HWLOC_LIBS) -lm
 libcore_la_SOURCES = \
 	fallback/agreement.c fallback/agreement.h \
 	fallback/broadcast.c \
-	fallback/call.h \
+	base/call.h \
 	fallback/compositions.h \
 	fallback/gather.c \
 	fallback/native.c \
 	fallback/network.c fallback/network.h \
 	fallback/pairwise.c \
 	fallback/pipeline.c fallback/pipeline.h \
-	fallback/reduction.h \
+	base/reduction.h \
 	fallback/reductions.c \
 	fallback/rounds.c fallback/rounds.h \
-	fallback/sizes.h \
-	fallback/try.h \
-	fallback/view.c fallback/view.h \
+	base/sizes.h \
+	base/try.h \
+	base/view.c base/view.h \
 	lib/alone.c lib/alone.h \
-	lib/clock.h \
+	base/clock.h \
+	base/process.c base/process.h base/thread.c base/thread.h \
 	lib/forming.c \
 	lib/group.c lib/group.h \
-	lib/hash.c lib/hash.h \
+	base/hash.c base/hash.h \
 	lib/init.c \
 	lib/job.c lib/job.h \
 	lib/process.c lib/process.h \
 	lib/queries.c \
 	lib/service.c lib/service.h \
-	lib/sized.c lib/sized.h \
-	lib/strands.h \
-	lib/tables.c lib/tables.h \
-	lib/waiters.c lib/waiters.h \
-	lib/waiting.c lib/waiting.h \
+	base/sized.c base/sized.h \
+	base/strands.h \
+	base/tables.c base/tables.h \
+	fallback/wait_threads.c fallback/wait_threads.h \
+	base/backoff.c base/backoff.h \
 	lib/calls/allocation.c \
-	lib/calls/arena.c lib/calls/arena.h \
+	base/arena.c base/arena.h \
 	lib/calls/collectives.c \
 	lib/calls/describe.c lib/calls/describe.h \
 	lib/calls/hosting.c lib/calls/hosting.h \
@@ -44,22 +45,22 @@ libcore_la_SOURCES = \
 	lib/calls/queue.c lib/calls/queue.h \
 	lib/calls/request.c lib/calls/request.h \
 	lib/calls/run.c lib/calls/run.h \
-	lib/calls/survey.c lib/calls/survey.h \
+	lib/calls/count_exchange.c lib/calls/count_exchange.h \
 	lib/calls/tensors.c lib/calls/tensors.h \
 	lib/calls/transfers.c \
-	lib/diagnostics/error.c lib/diagnostics/error.h \
+	base/error.c base/error.h \
 	lib/diagnostics/failure.c lib/diagnostics/failure.h \
-	lib/diagnostics/log.c lib/diagnostics/log.h \
-	lib/diagnostics/recorder.c lib/diagnostics/recorder.h \
+	base/log.c base/log.h \
+	base/recorder.c base/recorder.h \
 	lib/diagnostics/roll_call.c lib/diagnostics/roll_call.h \
-	lib/diagnostics/text.c lib/diagnostics/text.h \
+	base/text.c base/text.h \
 	lib/diagnostics/trace.c lib/diagnostics/trace.h \
 	lib/diagnostics/watchdog.c lib/diagnostics/watchdog.h \
 	lib/mail/awaiting.c \
-	lib/mail/mail.c lib/mail/mail.h \
+	lib/channel/channel.c lib/channel/channel.h \
 	lib/mail/messages.c lib/mail/messages.h \
-	lib/mail/packet.c lib/mail/packet.h \
-	lib/mail/wire.c lib/mail/wire.h \
+	lib/channel/packet.c lib/channel/packet.h \
+	lib/channel/wire.c lib/channel/wire.h \
 	lib/mpi/collectives.c \
 	lib/mpi/communicators.c \
 	lib/mpi/internal.h \
@@ -69,7 +70,7 @@ libcore_la_SOURCES = \
 	lib/mpi/transport.c \
 	lib/shm/algorithms.h \
 	lib/shm/buffers.c lib/shm/buffers.h \
-	lib/shm/direct.c \
+	lib/shm/zero_copy.c \
 	lib/shm/distance.c \
 	lib/shm/distance.h \
 	lib/shm/movement.c \
@@ -78,7 +79,7 @@ libcore_la_SOURCES = \
 	lib/shm/rings.c lib/shm/rings.h \
 	lib/shm/segment.c lib/shm/segment.h \
 	lib/shm/stream.c lib/shm/stream.h \
-	lib/shm/team.c lib/shm/team.h \
+	lib/shm/steps.c lib/shm/steps.h \
 	lib/topology/topology.c lib/topology/topology.h
 
 lib_LTLIBRARIES = libcollshim.la

@@ -1,6 +1,6 @@
 #include "lib/alone.h"
 
-#include "lib/tables.h"
+#include "base/tables.h"
 
 static void reduce(const cs_call *call, size_t from, int size, const void **sources) {
     _Alignas(CS_LINE) char spare[8192];

@@ -2,7 +2,7 @@
 #ifndef CS_ALONE_H
 #define CS_ALONE_H
 
-#include "fallback/call.h"
+#include "base/call.h"
 
 /* Runs a call as rank `rank` of `size`, as if every peer had made it with the same data. With a
  * size of one that is the `local` backend, and otherwise `mock`. `sources` has room for `size`

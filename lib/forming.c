@@ -1,11 +1,11 @@
-/* Forms a group. Each member greets every other over the job's mail, so non-members take no part,
- * and each can name those that are absent. */
-#include "fallback/try.h"
+/* Forms a group. Each member greets every other over the job's channel, so non-members take no
+ * part, and each can name those that are absent. */
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/try.h"
 #include "lib/calls/hosting.h"
-#include "lib/clock.h"
 #include "lib/diagnostics/failure.h"
 #include "lib/group.h"
-#include "lib/hash.h"
 #include "lib/service.h"
 
 #include <stdlib.h>
@@ -16,8 +16,8 @@ typedef struct forming {
     const int *ranks; /* in the parent */
     double timeout;
     uint64_t key; /* the same on all members */
-    cs_door door;
-    uint64_t leaders_door;
+    cs_shm_bootstrap bootstrap;
+    uint64_t leaders_bootstrap;
     bool *absent; /* by rank of the parent, or of the world */
 } forming;
 
@@ -65,7 +65,7 @@ static collshim_status allocate(forming *state, cs_job *job, int count) {
     group->is_world = !state->parent;
     group->timeout = state->timeout;
     group->last_possible = UINT64_MAX;
-    group->team.segment = CS_NO_SEGMENT;
+    group->shm.segment = CS_NO_SEGMENT;
     group->collectives.clock = group->transfers.clock =
         job->settings.trace_dir[0] ? CLOCK_REALTIME : CLOCK_REALTIME_COARSE;
     cs_queue_init(&group->queue, group);
@@ -95,8 +95,9 @@ static collshim_status allocate(forming *state, cs_job *job, int count) {
 
 /* Tags are used in rotation, so that a stray message for an old group is long gone. */
 static int first_tag(const cs_job *job, uint32_t handle) {
-    uint32_t room = job->connected ? (uint32_t)(job->transport.max_tag - CS_MAIL_TAGS) : INT16_MAX;
-    return CS_MAIL_TAGS + (int)(handle % (room / CS_LANES) * CS_LANES);
+    uint32_t room =
+        job->connected ? (uint32_t)(job->transport.max_tag - CS_CHANNEL_TAGS) : INT16_MAX;
+    return CS_CHANNEL_TAGS + (int)(handle % (room / CS_LANES) * CS_LANES);
 }
 
 static collshim_status enrol(collshim_group *group) {
@@ -132,7 +133,8 @@ static int take_greetings(forming *state) {
         }
         group->members[packet->from].greeted = true;
         group->members[packet->from].handle = (uint32_t)packet->tag;
-        state->leaders_door = packet->from == leader ? packet->value : state->leaders_door;
+        state->leaders_bootstrap =
+            packet->from == leader ? packet->value : state->leaders_bootstrap;
         group->id += cs_hash(packet->value, (uint64_t)packet->from);
         TAILQ_REMOVE(&group->job->hellos, hello, link);
         free(hello);
@@ -147,8 +149,9 @@ static bool find_absent(forming *state, bool only_gone) {
     bool any = false;
     for (int rank = 0; rank < group->size; rank++) {
         int outer = state->parent ? state->ranks[rank] : rank;
-        bool gone = group->job->mail.addresses[group->world_ranks[rank]].presence != CS_PRESENT ||
-                    (state->parent && state->parent->members[outer].left);
+        bool gone =
+            group->job->channel.endpoints[group->world_ranks[rank]].presence != CS_PRESENT ||
+            (state->parent && state->parent->members[outer].left);
         any |= state->absent[outer] = !group->members[rank].greeted && (gone || !only_gone);
     }
     return any;
@@ -192,11 +195,12 @@ static collshim_status await_greetings(forming *state) {
 
 static collshim_status greet(forming *state) {
     collshim_group *group = state->group;
-    /* A door's name is random, so with a stand-in for it the greetings also give a fresh id. */
+    /* A bootstrap's name is random, so with a stand-in for it the greetings also give a fresh id.
+     */
     cs_packet hello = {.kind = CS_HELLO,
                        .id = state->key,
                        .tag = (int32_t)group->handle,
-                       .value = state->door.name ? state->door.name : cs_random()};
+                       .value = state->bootstrap.name ? state->bootstrap.name : cs_random()};
     group->id = cs_hash(hello.value, (uint64_t)group->rank);
     if (group->route == CS_ALONE) {
         return COLLSHIM_OK;
@@ -216,7 +220,7 @@ static collshim_status greet(forming *state) {
     cs_service_hand_over(group->job);
     for (int rank = 0; rank < group->size; rank++) {
         group->tags[rank] = first_tag(group->job, group->members[rank].handle);
-        if (group->job->mail.addresses[group->world_ranks[rank]].presence == CS_LOST) {
+        if (group->job->channel.endpoints[group->world_ranks[rank]].presence == CS_LOST) {
             cs_group_note_loss(group, group->world_ranks[rank]);
         }
     }
@@ -227,10 +231,10 @@ static collshim_status open_routes(forming *state) {
     collshim_group *group = state->group;
     int neighbours = group->layout.sizes[group->layout.node_of[group->rank]];
     if (group->route != CS_ALONE && neighbours > 1) {
-        CS_TRY(cs_segment_share(&state->door, state->leaders_door, neighbours,
-                                cs_team_segment_bytes(neighbours, group->job->chunk),
-                                cs_hosting_patience(group), &group->team.segment));
-        CS_TRY(cs_hosting_open_team(group));
+        CS_TRY(cs_segment_share(&state->bootstrap, state->leaders_bootstrap, neighbours,
+                                cs_shm_segment_bytes(neighbours, group->job->chunk),
+                                cs_hosting_patience(group), &group->shm.segment));
+        CS_TRY(cs_hosting_open_shm(group));
     }
     return group->route == CS_OVER_NETWORK ? cs_hosting_open_network(group) : COLLSHIM_OK;
 }
@@ -241,7 +245,7 @@ static collshim_status form(forming *state, bool *enrolled) {
     int node = group->layout.node_of[group->rank];
     if (group->route != CS_ALONE && group->layout.sizes[node] > 1 &&
         cs_ranks_of(&group->layout, node)[0] == group->rank) {
-        CS_TRY(cs_door_open(&state->door));
+        CS_TRY(cs_shm_bootstrap_open(&state->bootstrap));
     }
     cs_job_lock(job);
     collshim_status status = enrol(group);
@@ -264,7 +268,7 @@ collshim_status cs_group_form(cs_job *job, collshim_group *parent, const int *ra
     if (status == COLLSHIM_OK) {
         status = form(&state, &enrolled);
     }
-    cs_door_close(&state.door);
+    cs_shm_bootstrap_close(&state.bootstrap);
     free(state.absent);
     collshim_group *group = state.group;
     if (status == COLLSHIM_OK) {

@@ -1,7 +1,7 @@
 /* A group's membership and its end. */
 #include "lib/group.h"
 
-#include "fallback/try.h"
+#include "base/try.h"
 #include "lib/diagnostics/failure.h"
 #include "lib/service.h"
 
@@ -35,7 +35,7 @@ collshim_status cs_group_post(collshim_group *group, int member, cs_packet packe
     packet.group = group->members[member].handle;
     packet.from = group->rank;
     packet.bytes = text ? (uint32_t)strlen(text) + 1 : 0;
-    return cs_mail_post(&group->job->mail, group->world_ranks[member], &packet, &payload, 0);
+    return cs_channel_post(&group->job->channel, group->world_ranks[member], &packet, &payload, 0);
 }
 
 void cs_group_note_goodbye(collshim_group *group, const cs_packet *packet) {
@@ -72,14 +72,14 @@ static void say_goodbye(collshim_group *group, int exit_status) {
 }
 
 static void close_routes(collshim_group *group) {
-    cs_team_close(&group->team);
+    cs_shm_close(&group->shm);
     if (group->net.scratch_lost) {
         cs_process_park(group->net.scratch);
     }
     cs_network_close(&group->net);
     /* A peer of a failed group may be inside the team's collective. */
-    if (group->native_team && cs_group_failure(group) == COLLSHIM_OK) {
-        group->job->transport.team_close(group->native_team);
+    if (group->native_comm && cs_group_failure(group) == COLLSHIM_OK) {
+        group->job->transport.team_close(group->native_comm);
     }
 }
 

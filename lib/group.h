@@ -1,13 +1,14 @@
 #ifndef CS_GROUP_H
 #define CS_GROUP_H
 
+#include "base/error.h"
+#include "base/recorder.h"
+#include "fallback/network.h"
 #include "lib/calls/queue.h"
-#include "lib/diagnostics/error.h"
-#include "lib/diagnostics/recorder.h"
 #include "lib/job.h"
 #include "lib/mail/messages.h"
 #include "lib/process.h"
-#include "lib/shm/team.h"
+#include "lib/shm/steps.h"
 
 /* Which algorithms a group's collectives use. */
 typedef enum cs_route { CS_ALONE, CS_ON_NODE, CS_OVER_NETWORK } cs_route;
@@ -42,7 +43,7 @@ struct collshim_group {
     int *world_ranks;
     int *tags;
     cs_layout layout;
-    void *native_team; /* the transport's, if it offers collectives */
+    void *native_comm; /* the transport's, if it offers collectives */
 
     atomic_int references;           /* the user's handle, and each request */
     atomic_int visitors;             /* see cs_group_visit() */
@@ -60,7 +61,7 @@ struct collshim_group {
     bool committed;       /* peers that get this rank's envelope will enter a blocking call */
     double lingers_until; /* for that, although the group has failed */
     uint64_t warned;      /* of a stall in this collective */
-    cs_team team;
+    cs_shm_group shm;
     cs_network net;
     cs_survey *surveys;
     const void **sources; /* for a group that is alone */

@@ -1,14 +1,14 @@
 /* The start of a job: find the peers, choose the backend, connect. */
+#include "base/sized.h"
+#include "base/text.h"
+#include "base/try.h"
 #include "config.h"
 #include "fallback/gloo/gloo.h"
-#include "fallback/try.h"
-#include "lib/diagnostics/text.h"
+#include "fallback/wait_threads.h"
 #include "lib/group.h"
 #include "lib/process.h"
 #include "lib/service.h"
-#include "lib/sized.h"
 #include "lib/topology/topology.h"
-#include "lib/waiters.h"
 
 #include <stdlib.h>
 
@@ -128,7 +128,7 @@ static collshim_status connect_nodes(cs_job *job, const collshim_config *config,
     job->connected = true;
     size_t usual = transport->test ? CS_ENVELOPE_BYTES : BLOCKING_MESSAGE_BYTES;
     job->message_bytes = job->settings.chunk ? cs_min(job->settings.chunk, usual) : usual;
-    return transport->test ? COLLSHIM_OK : cs_waiters_wrap(transport);
+    return transport->test ? COLLSHIM_OK : cs_wait_on_threads(transport);
 }
 
 static collshim_status meet(cs_job *job, const collshim_config *config,

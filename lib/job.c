@@ -14,11 +14,11 @@ static const double PATIENCE_AFTER_FAILURE = 0.5;
 
 static bool all_departed(const cs_job *job) {
     for (int peer = 0; peer < job->size; peer++) {
-        if (peer != job->rank && job->mail.addresses[peer].presence == CS_PRESENT) {
+        if (peer != job->rank && job->channel.endpoints[peer].presence == CS_PRESENT) {
             return false;
         }
     }
-    return !cs_mail_busy(&job->mail);
+    return !cs_channel_busy(&job->channel);
 }
 
 /* A peer's service thread answers a farewell with its own. That proves that all this rank sent has
@@ -27,12 +27,12 @@ static void say_farewell(cs_job *job) {
     for (int peer = 0; peer < job->size; peer++) {
         if (peer != job->rank) {
             cs_packet farewell = {.kind = CS_FAREWELL, .value = job->tainted};
-            cs_mail_post(&job->mail, peer, &farewell, NULL, 0);
+            cs_channel_post(&job->channel, peer, &farewell, NULL, 0);
         }
     }
     for (cs_wait wait = {0}; !all_departed(job);) {
         double silence = cs_service_poll(job, &wait);
-        if (job->mail.moved) {
+        if (job->channel.moved) {
             wait = (cs_wait){0};
         } else if (silence > (job->tainted ? PATIENCE_AFTER_FAILURE : PATIENCE)) {
             job->tainted = true;
@@ -60,7 +60,7 @@ void cs_job_close(cs_job *job) {
     job->state = CS_CLOSED;
     cs_job_unlock(job);
 
-    cs_mail_close(&job->mail);
+    cs_channel_close(&job->channel);
     cs_parcels_free(&job->hellos);
     if (job->connected) {
         job->transport.disconnect(job->transport.context);

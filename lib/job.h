@@ -1,11 +1,11 @@
 /* A job is what one collshim_init() sets up, and all groups that descend from it share: the
- * transport, the node, the mail, and a service thread that answers while the program is busy. */
+ * transport, the node, the channel, and a service thread that answers while the program is busy. */
 #ifndef CS_JOB_H
 #define CS_JOB_H
 
 #include "lib/calls/request.h"
+#include "lib/channel/channel.h"
 #include "lib/kernels/kernels.h"
-#include "lib/mail/mail.h"
 #include "lib/mpi/session.h"
 #include "lib/process.h"
 
@@ -31,7 +31,7 @@ typedef struct cs_job {
     LIST_ENTRY(cs_job) link;
 
     pthread_mutex_t lock; /* guards the rest, and what groups say it guards */
-    cs_mail mail;
+    cs_channel channel;
     LIST_HEAD(, collshim_group) groups; /* those not yet left */
     int group_count;
     uint32_t next_handle;

@@ -4,17 +4,8 @@
 
 #include <stdlib.h>
 
-unsigned cs_process_generation;
-_Thread_local volatile sig_atomic_t cs_process_depth;
-
-typedef struct parked {
-    struct parked *next;
-    void *memory;
-} parked;
-
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, cs_job) jobs;
-static parked *parking;
 static atomic_int latest_rank; /* in the latest job; read without the lock */
 
 static void take_lock(void) {
@@ -65,7 +56,8 @@ void cs_process_leave_mpi(void) {
 /* The buffers of pending calls may have gone with main()'s frame, so nothing is drained. */
 static void at_exit(int status, void *unused) {
     (void)unused;
-    if (cs_process_depth) { /* the peers find this rank lost, unless the launcher ends them first */
+    if (cs_in_critical_section()) { /* the peers find this rank lost, unless the launcher ends them
+                                       first */
         cs_log(CS_LOG_WARN, "rank %d exits with status %d in the middle of a call",
                atomic_load(&latest_rank), status);
         return;
@@ -95,16 +87,6 @@ void cs_process_forget(cs_job *job) {
         job->link.le_prev = NULL;
     }
     drop_lock();
-}
-
-void cs_process_park(void *memory) {
-    parked *place = malloc(sizeof *place);
-    if (place) {
-        take_lock();
-        *place = (parked){parking, memory};
-        parking = place;
-        drop_lock();
-    }
 }
 
 collshim_status cs_process_kernels(const char *name, const cs_kernel_set **kernels) {

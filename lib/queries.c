@@ -1,10 +1,10 @@
 /* The calls that only report. */
+#include "base/sized.h"
+#include "base/tables.h"
+#include "base/try.h"
 #include "config.h"
-#include "fallback/try.h"
 #include "lib/calls/plan.h"
 #include "lib/group.h"
-#include "lib/sized.h"
-#include "lib/tables.h"
 
 #include <stdio.h>
 
@@ -110,7 +110,7 @@ collshim_status collshim_query_group(const collshim_group *group, collshim_group
                                   .node = node,
                                   .node_size = group->layout.sizes[node],
                                   .shared_bytes =
-                                      group->team.region_bytes + job->mail.rings.region_bytes,
+                                      group->shm.region_bytes + job->channel.rings.region_bytes,
                                   .timeout = cs_group_timeout(group)};
     return cs_sized_write("collshim_group_info", info, &answer, sizeof answer);
 }

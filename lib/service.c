@@ -1,7 +1,8 @@
 #include "lib/service.h"
 
-#include "fallback/try.h"
-#include "lib/clock.h"
+#include "base/clock.h"
+#include "base/thread.h"
+#include "base/try.h"
 #include "lib/diagnostics/failure.h"
 #include "lib/diagnostics/roll_call.h"
 #include "lib/diagnostics/watchdog.h"
@@ -25,9 +26,9 @@ static void deliver_to_job(cs_job *job, const cs_packet *packet) {
         }
     } else if (packet->kind == CS_FAREWELL) {
         job->tainted |= packet->value;
-        job->mail.addresses[packet->source].presence = CS_DEPARTED;
+        job->channel.endpoints[packet->source].presence = CS_DEPARTED;
         cs_packet reply = {.kind = CS_FAREWELL, .value = job->tainted};
-        cs_mail_post(&job->mail, packet->source, &reply, NULL, 0);
+        cs_channel_post(&job->channel, packet->source, &reply, NULL, 0);
     }
 }
 
@@ -73,12 +74,12 @@ static void lose(void *context, int peer) {
 }
 
 bool cs_service_progress(cs_job *job) {
-    bool moved = cs_mail_progress(&job->mail);
+    bool moved = cs_channel_progress(&job->channel);
     return cs_messages_stream(job) || moved;
 }
 
 static bool has_work(const cs_job *job) {
-    return job->unattended || cs_mail_busy(&job->mail);
+    return job->unattended || cs_channel_busy(&job->channel);
 }
 
 void cs_service_hand_over(cs_job *job) {
@@ -92,7 +93,7 @@ double cs_service_poll(cs_job *job, cs_wait *wait) {
     if (cs_service_progress(job)) {
         return wait->started > 0 ? cs_now() - wait->started : 0;
     }
-    cs_bell *bell = cs_mail_bell(&job->mail);
+    cs_bell *bell = cs_channel_bell(&job->channel);
     cs_job_unlock(job);
     cs_pause pause = cs_back_off(wait, cs_spins(job));
     cs_job_lock(job);
@@ -119,15 +120,15 @@ static void doze(cs_job *job, double seconds) {
 /* A transport only notices a peer's death in a transfer with it, and some waits have none. */
 static void ping(collshim_group *group) {
     for (int rank = 0; rank < group->size; rank++) {
-        const cs_address *address = &group->job->mail.addresses[group->world_ranks[rank]];
-        if (address->place < 0 && !address->in_flight && address->presence == CS_PRESENT) {
+        const cs_endpoint *endpoint = &group->job->channel.endpoints[group->world_ranks[rank]];
+        if (endpoint->place < 0 && !endpoint->in_flight && endpoint->presence == CS_PRESENT) {
             cs_group_post(group, rank, (cs_packet){.kind = CS_PING}, NULL);
         }
     }
 }
 
 static void check_peers(cs_job *job, bool may_ping) {
-    cs_mail_check_node(&job->mail);
+    cs_channel_check_node(&job->channel);
     collshim_group *group;
     LIST_FOREACH(group, &job->groups, link) {
         if (may_ping && (group->messages.pending || group->stage == CS_FORMING)) {
@@ -169,14 +170,14 @@ static void serve(void *argument) {
 }
 
 collshim_status cs_service_start(cs_job *job) {
-    job->mail = (cs_mail){.rank = job->rank,
-                          .size = job->size,
-                          .node = &job->node,
-                          .transport = job->connected ? &job->transport : NULL,
-                          .deliver = deliver,
-                          .lose = lose,
-                          .context = job};
-    CS_TRY(cs_mail_open(&job->mail));
+    job->channel = (cs_channel){.rank = job->rank,
+                                .size = job->size,
+                                .node = &job->node,
+                                .transport = job->connected ? &job->transport : NULL,
+                                .deliver = deliver,
+                                .lose = lose,
+                                .context = job};
+    CS_TRY(cs_channel_open(&job->channel));
     if (!cs_has_peers(job)) {
         return COLLSHIM_OK;
     }

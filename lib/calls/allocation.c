@@ -1,17 +1,17 @@
 /* The collective that makes node-shared buffers. */
-#include "fallback/try.h"
+#include "base/tables.h"
+#include "base/try.h"
 #include "lib/calls/hosting.h"
 #include "lib/calls/run.h"
 #include "lib/diagnostics/failure.h"
 #include "lib/shm/buffers.h"
-#include "lib/tables.h"
 
 #include <stdlib.h>
 #include <sys/sysinfo.h>
 
 typedef struct offer {
     uint64_t bytes;
-    uint64_t door;
+    uint64_t bootstrap;
 } offer;
 
 /* Shared pages are only found when they are touched, and then there is no way to report a lack. */
@@ -46,19 +46,19 @@ static collshim_status swap_offers(collshim_group *group, offer mine, offer *all
     return COLLSHIM_OK;
 }
 
-static collshim_status share(collshim_group *group, size_t bytes, offer *all, cs_door *door,
-                             cs_buffer *buffer) {
-    int neighbours = group->team.size ? group->team.size : 1;
-    if (group->team.rank == 0) {
-        CS_TRY(cs_door_open(door));
+static collshim_status share(collshim_group *group, size_t bytes, offer *all,
+                             cs_shm_bootstrap *bootstrap, cs_buffer *buffer) {
+    int neighbours = group->shm.size ? group->shm.size : 1;
+    if (group->shm.rank == 0) {
+        CS_TRY(cs_shm_bootstrap_open(bootstrap));
     }
-    CS_TRY(swap_offers(group, (offer){bytes, door->name}, all));
-    buffer->id = all[cs_ranks_of(&group->layout, group->layout.node_of[group->rank])[0]].door;
-    buffer->team = &group->team;
+    CS_TRY(swap_offers(group, (offer){bytes, bootstrap->name}, all));
+    buffer->id = all[cs_ranks_of(&group->layout, group->layout.node_of[group->rank])[0]].bootstrap;
+    buffer->shm = &group->shm;
     buffer->stride = cs_whole_pages(bytes);
-    CS_TRY(cs_segment_share(door, buffer->id, neighbours, buffer->stride * (size_t)neighbours,
+    CS_TRY(cs_segment_share(bootstrap, buffer->id, neighbours, buffer->stride * (size_t)neighbours,
                             cs_hosting_patience(group), &buffer->segment));
-    buffer->mine = buffer->segment.base + buffer->stride * (size_t)group->team.rank;
+    buffer->mine = buffer->segment.base + buffer->stride * (size_t)group->shm.rank;
     return cs_buffers_add(buffer);
 }
 
@@ -67,10 +67,10 @@ static collshim_status create(collshim_group *group, size_t bytes, void **buffer
     if (!all) {
         return cs_no_memory();
     }
-    cs_door door = {0};
+    cs_shm_bootstrap bootstrap = {0};
     cs_buffer made = {.segment = CS_NO_SEGMENT};
-    collshim_status status = share(group, bytes, all, &door, &made);
-    cs_door_close(&door);
+    collshim_status status = share(group, bytes, all, &bootstrap, &made);
+    cs_shm_bootstrap_close(&bootstrap);
     free(all);
     if (status == COLLSHIM_OK) {
         *buffer = made.mine;

@@ -1,12 +1,12 @@
 #include "lib/calls/describe.h"
 
-#include "fallback/try.h"
+#include "base/hash.h"
+#include "base/tables.h"
+#include "base/try.h"
 #include "lib/calls/overlap.h"
 #include "lib/calls/plan.h"
 #include "lib/calls/tensors.h"
 #include "lib/group.h"
-#include "lib/hash.h"
-#include "lib/tables.h"
 
 typedef struct description {
     const collshim_group *group;
@@ -208,7 +208,7 @@ static void summarise(const description *state) {
     }
 }
 
-static collshim_status untangle(const description *state) {
+static collshim_status separate_sides(const description *state) {
     collshim_request *request = state->request;
     cs_call *call = &request->call;
     bool pairs = call->pattern == COLLSHIM_OP_ALL_REDUCE || call->pattern == COLLSHIM_OP_REDUCE;
@@ -221,8 +221,8 @@ static collshim_status untangle(const description *state) {
             cs_overlap_of(call, state->group->rank, state->group->size, state->operation->listed);
     }
     call->in_place = overlap == CS_IN_PLACE;
-    request->tangled = overlap == CS_TANGLED;
-    if (request->tangled) {
+    request->aliased = overlap == CS_ALIASED;
+    if (request->aliased) {
         request->original = call->send.view;
         call->send.view = cs_view_of(cs_arena_take(&request->arena, call->send.bytes));
         return call->send.view.dense ? COLLSHIM_OK : cs_no_memory();
@@ -254,5 +254,5 @@ collshim_status cs_describe(const collshim_group *group, const cs_arguments *arg
     call->uneven = call->send.sizes || call->recv.sizes;
     CS_TRY(check_sizes(&state));
     summarise(&state);
-    return untangle(&state);
+    return separate_sides(&state);
 }

@@ -1,9 +1,9 @@
 #include "lib/calls/hosting.h"
 
-#include "fallback/try.h"
+#include "base/clock.h"
+#include "base/try.h"
 #include "lib/alone.h"
 #include "lib/calls/plan.h"
-#include "lib/clock.h"
 #include "lib/diagnostics/failure.h"
 #include "lib/diagnostics/watchdog.h"
 #include "lib/service.h"
@@ -34,7 +34,7 @@ void cs_hosting_fail(collshim_group *group, collshim_status status) {
         status != COLLSHIM_ERROR_NO_MEMORY) {
         int peer = group->world_ranks[group->net.suspect];
         cs_log(CS_LOG_INFO, "rank %d cannot reach rank %d: %s", job->rank, peer, cause.message);
-        cs_mail_lose(&job->mail, peer);
+        cs_channel_lose(&job->channel, peer);
         status = COLLSHIM_ERROR_PEER_LOST;
     }
     if (status == COLLSHIM_ERROR_MISMATCH || status == COLLSHIM_ERROR_TIMEOUT ||
@@ -111,8 +111,8 @@ static collshim_status pause_on_network(void *context, cs_wait *wait) {
 
 static collshim_status run_on_node(void *context, const cs_call *call) {
     collshim_group *group = context;
-    if (group->team.size > 1) {
-        return cs_plan_run_on_node(&group->team, call);
+    if (group->shm.size > 1) {
+        return cs_plan_run_on_node(&group->shm, call);
     }
     cs_run_alone(call, 0, 1, group->sources);
     return COLLSHIM_OK;
@@ -121,7 +121,7 @@ static collshim_status run_on_node(void *context, const cs_call *call) {
 static collshim_status run_native(void *context, const collshim_native_call *call) {
     collshim_group *group = context;
     cs_watchdog_arm(group, cs_hosting_timeout(group));
-    collshim_status status = group->job->transport.team_run(group->native_team, call);
+    collshim_status status = group->job->transport.team_run(group->native_comm, call);
     cs_watchdog_disarm(group);
     return status;
 }
@@ -155,22 +155,22 @@ cs_patience cs_hosting_patience(collshim_group *group) {
     return (cs_patience){pause_in_hand_over, group};
 }
 
-collshim_status cs_hosting_open_team(collshim_group *group) {
-    cs_team *team = &group->team;
-    team->rank = cs_place_in_node(&group->layout, group->rank);
-    team->size = group->layout.sizes[group->layout.node_of[group->rank]];
-    team->spins = cs_spins(group->job);
-    team->chunk = group->job->chunk;
-    team->probes = team->size == 2 && group->job->distance_matters;
-    team->pause = pause_on_node;
-    team->context = group;
-    return cs_team_open(team);
+collshim_status cs_hosting_open_shm(collshim_group *group) {
+    cs_shm_group *shm = &group->shm;
+    shm->rank = cs_place_in_node(&group->layout, group->rank);
+    shm->size = group->layout.sizes[group->layout.node_of[group->rank]];
+    shm->spins = cs_spins(group->job);
+    shm->chunk = group->job->chunk;
+    shm->probes = shm->size == 2 && group->job->distance_matters;
+    shm->pause = pause_on_node;
+    shm->context = group;
+    return cs_shm_open(shm);
 }
 
 collshim_status cs_hosting_open_network(collshim_group *group) {
     const collshim_transport *transport = &group->job->transport;
     group->net = (cs_network){.transport = transport,
-                              .host = {group, pause_on_network, run_on_node, run_native},
+                              .hooks = {group, pause_on_network, run_on_node, run_native},
                               .layout = &group->layout,
                               .rank = group->rank,
                               .size = group->size,
@@ -184,7 +184,7 @@ collshim_status cs_hosting_open_network(collshim_group *group) {
     cs_watchdog_arm(group, cs_group_timeout(group));
     collshim_status status =
         transport->team_open(transport->context, group->world_ranks, group->size,
-                             (int)(group->id % INT16_MAX), &group->native_team);
+                             (int)(group->id % INT16_MAX), &group->native_comm);
     cs_watchdog_disarm(group);
     return status;
 }

@@ -5,7 +5,7 @@
 #include "lib/group.h"
 
 /* The team's segment has been shared. */
-collshim_status cs_hosting_open_team(collshim_group *group);
+collshim_status cs_hosting_open_shm(collshim_group *group);
 collshim_status cs_hosting_open_network(collshim_group *group);
 
 /* For handing over shared memory within the group. */

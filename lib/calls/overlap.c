@@ -105,7 +105,7 @@ static cs_overlap sweep(const cs_call *call, int rank, int size, bool listed, pl
             bool crosses = a->output != b->output;
             if (++comparisons > MOST_COMPARISONS ||
                 (crosses && !in_place(call, rank, size, listed, input, output))) {
-                return CS_TANGLED;
+                return CS_ALIASED;
             }
             found = crosses ? CS_IN_PLACE : found;
         }
@@ -120,12 +120,12 @@ cs_overlap cs_overlap_of(const cs_call *call, int rank, int size, bool listed) {
     if (!call->send.view.spans && !call->recv.view.spans) {
         return !meet(dense_range(&call->send), dense_range(&call->recv)) ? CS_APART
                : in_place(call, rank, size, listed, 0, 0)                ? CS_IN_PLACE
-                                                                         : CS_TANGLED;
+                                                                         : CS_ALIASED;
     }
     placed few[16];
     size_t count = span_count(&call->send) + span_count(&call->recv);
     placed *all = count <= sizeof few / sizeof *few ? few : malloc(count * sizeof *all);
-    cs_overlap found = all ? sweep(call, rank, size, listed, all) : CS_TANGLED;
+    cs_overlap found = all ? sweep(call, rank, size, listed, all) : CS_ALIASED;
     if (all != few) {
         free(all);
     }

@@ -2,12 +2,12 @@
 #ifndef CS_OVERLAP_H
 #define CS_OVERLAP_H
 
-#include "fallback/call.h"
+#include "base/call.h"
 
 typedef enum cs_overlap {
     CS_APART,
     CS_IN_PLACE, /* only in ways that every algorithm allows for */
-    CS_TANGLED   /* or possibly so: strided tensors are judged by their outer bounds */
+    CS_ALIASED   /* or possibly so: strided tensors are judged by their outer bounds */
 } cs_overlap;
 
 /* `listed` says that the parts of a side are its tensors. */

@@ -1,9 +1,9 @@
 #include "lib/calls/plan.h"
 
+#include "base/tables.h"
+#include "base/try.h"
 #include "fallback/agreement.h"
-#include "fallback/try.h"
 #include "lib/calls/hosting.h"
-#include "lib/tables.h"
 
 #include <math.h>
 
@@ -16,46 +16,51 @@ typedef struct rule {
     size_t peers;
     size_t bytes;
     enum { EACH, IF_16_BIT_FLOATS, ALL_PEERS, SLICE, ALL_RANKS, ALL_PARTS_OF_ALL_PEERS } measure;
-    cs_team_algorithm *on_node;
+    cs_shm_algorithm *on_node;
     cs_composition *between;
 } rule;
 
 enum { MOST_RULES = 5 };
 
 static const rule ON_NODE[CS_PUBLIC_OPERATIONS][MOST_RULES] = {
-    [COLLSHIM_OP_ALL_REDUCE] = {{2, 16 * KIB, IF_16_BIT_FLOATS, .on_node = cs_team_reduce_whole},
-                                {2, ANY, EACH, .on_node = cs_team_reduce_halves},
-                                {ANY, 16 * KIB, ALL_PEERS, .on_node = cs_team_reduce_whole},
-                                {ANY, 256, EACH, .on_node = cs_team_reduce_whole},
-                                {ANY, ANY, EACH, .on_node = cs_team_reduce_slices}},
-    [COLLSHIM_OP_REDUCE] = {{2, ANY, EACH, .on_node = cs_team_reduce_whole},
-                            {ANY, 8 * KIB, EACH, .on_node = cs_team_reduce_whole},
-                            {ANY, ANY, EACH, .on_node = cs_team_reduce_slices}},
-    [COLLSHIM_OP_REDUCE_SCATTER] = {{ANY, ANY, EACH, .on_node = cs_team_reduce_parts}},
-    [COLLSHIM_OP_BROADCAST] = {{ANY, ANY, EACH, .on_node = cs_team_publish}},
-    [COLLSHIM_OP_ALL_GATHER] = {{ANY, ANY, EACH, .on_node = cs_team_publish}},
-    [COLLSHIM_OP_GATHER] = {{ANY, ANY, EACH, .on_node = cs_team_publish}},
-    [COLLSHIM_OP_SCATTER] = {{ANY, ANY, EACH, .on_node = cs_team_deal}},
-    [COLLSHIM_OP_ALL_TO_ALL] = {{ANY, ANY, EACH, .on_node = cs_team_deal}},
-    [COLLSHIM_OP_BARRIER] = {{ANY, ANY, EACH, .on_node = cs_team_barrier}},
+    [COLLSHIM_OP_ALL_REDUCE] = {{2, 16 * KIB, IF_16_BIT_FLOATS, .on_node = cs_shm_reduce_whole},
+                                {2, ANY, EACH, .on_node = cs_shm_reduce_halves},
+                                {ANY, 16 * KIB, ALL_PEERS, .on_node = cs_shm_reduce_whole},
+                                {ANY, 256, EACH, .on_node = cs_shm_reduce_whole},
+                                {ANY, ANY, EACH, .on_node = cs_shm_reduce_slices}},
+    [COLLSHIM_OP_REDUCE] = {{2, ANY, EACH, .on_node = cs_shm_reduce_whole},
+                            {ANY, 8 * KIB, EACH, .on_node = cs_shm_reduce_whole},
+                            {ANY, ANY, EACH, .on_node = cs_shm_reduce_slices}},
+    [COLLSHIM_OP_REDUCE_SCATTER] = {{ANY, ANY, EACH, .on_node = cs_shm_reduce_parts}},
+    [COLLSHIM_OP_BROADCAST] = {{ANY, ANY, EACH, .on_node = cs_shm_publish}},
+    [COLLSHIM_OP_ALL_GATHER] = {{ANY, ANY, EACH, .on_node = cs_shm_publish}},
+    [COLLSHIM_OP_GATHER] = {{ANY, ANY, EACH, .on_node = cs_shm_publish}},
+    [COLLSHIM_OP_SCATTER] = {{ANY, ANY, EACH, .on_node = cs_shm_deal}},
+    [COLLSHIM_OP_ALL_TO_ALL] = {{ANY, ANY, EACH, .on_node = cs_shm_deal}},
+    [COLLSHIM_OP_BARRIER] = {{ANY, ANY, EACH, .on_node = cs_shm_barrier}},
 };
 
 static const rule OVER_NETWORK[CS_PUBLIC_OPERATIONS][MOST_RULES] = {
-    [COLLSHIM_OP_ALL_REDUCE] = {{2, ANY, EACH, .between = cs_reduce_by_flood},
-                                {ANY, CS_ENVELOPE_BYTES, ALL_PEERS, .between = cs_reduce_by_flood},
-                                {ANY, KIB, SLICE, .between = cs_reduce_by_relayed_slices},
-                                {ANY, ANY, EACH, .between = cs_reduce_by_slices}},
-    [COLLSHIM_OP_REDUCE] = {{ANY, CS_ENVELOPE_BYTES, ALL_PEERS, .between = cs_reduce_by_flood},
-                            {ANY, KIB, SLICE, .between = cs_reduce_by_relayed_slices},
-                            {ANY, ANY, EACH, .between = cs_reduce_by_slices}},
+    [COLLSHIM_OP_ALL_REDUCE] = {{2, ANY, EACH, .between = cs_reduce_by_bruck_all_gather},
+                                {ANY, CS_ENVELOPE_BYTES, ALL_PEERS,
+                                 .between = cs_reduce_by_bruck_all_gather},
+                                {ANY, KIB, SLICE, .between = cs_reduce_by_bruck_all_to_all},
+                                {ANY, ANY, EACH, .between = cs_reduce_pairwise}},
+    [COLLSHIM_OP_REDUCE] = {{ANY, CS_ENVELOPE_BYTES, ALL_PEERS,
+                             .between = cs_reduce_by_bruck_all_gather},
+                            {ANY, KIB, SLICE, .between = cs_reduce_by_bruck_all_to_all},
+                            {ANY, ANY, EACH, .between = cs_reduce_pairwise}},
     [COLLSHIM_OP_REDUCE_SCATTER] = {{ANY, CS_ENVELOPE_BYTES, ALL_PARTS_OF_ALL_PEERS,
-                                     .between = cs_reduce_by_flood},
-                                    {ANY, KIB, EACH, .between = cs_reduce_scatter_by_relay},
-                                    {ANY, ANY, EACH, .between = cs_reduce_scatter_directly}},
-    [COLLSHIM_OP_BROADCAST] = {{ANY, CS_ENVELOPE_BYTES, EACH, .between = cs_broadcast_by_flood},
+                                     .between = cs_reduce_by_bruck_all_gather},
+                                    {ANY, KIB, EACH,
+                                     .between = cs_reduce_scatter_by_bruck_all_to_all},
+                                    {ANY, ANY, EACH, .between = cs_reduce_scatter_pairwise}},
+    [COLLSHIM_OP_BROADCAST] = {{ANY, CS_ENVELOPE_BYTES, EACH,
+                                .between = cs_broadcast_by_bruck_all_gather},
                                {ANY, ANY, EACH, .between = cs_broadcast_by_tree}},
-    [COLLSHIM_OP_ALL_GATHER] = {{ANY, ANY, EACH, .between = cs_gather_by_flood}},
-    [COLLSHIM_OP_GATHER] = {{ANY, CS_ENVELOPE_BYTES, ALL_RANKS, .between = cs_gather_by_flood},
+    [COLLSHIM_OP_ALL_GATHER] = {{ANY, ANY, EACH, .between = cs_gather_by_bruck_all_gather}},
+    [COLLSHIM_OP_GATHER] = {{ANY, CS_ENVELOPE_BYTES, ALL_RANKS,
+                             .between = cs_gather_by_bruck_all_gather},
                             {ANY, ANY, EACH, .between = cs_exchange_pairwise}},
     [COLLSHIM_OP_SCATTER] = {{ANY, ANY, EACH, .between = cs_exchange_pairwise}},
     [COLLSHIM_OP_ALL_TO_ALL] = {{ANY, ANY, EACH, .between = cs_exchange_pairwise}},
@@ -93,14 +98,14 @@ static const rule *first_that_applies(const rule *rules, const cs_call *call, in
     return rules;
 }
 
-collshim_status cs_plan_run_on_node(cs_team *team, const cs_call *call) {
-    cs_team_algorithm *staged =
-        first_that_applies(ON_NODE[call->pattern], call, team->size, team->size)->on_node;
-    if (team->probes && cs_distance_due(&team->distance, call->largest)) {
-        CS_TRY(cs_team_probe(team, call));
+collshim_status cs_plan_run_on_node(cs_shm_group *shm, const cs_call *call) {
+    cs_shm_algorithm *staged =
+        first_that_applies(ON_NODE[call->pattern], call, shm->size, shm->size)->on_node;
+    if (shm->probes && cs_distance_due(&shm->distance, call->largest)) {
+        CS_TRY(cs_shm_probe(shm, call));
     }
-    bool direct = team->has_buffers && call->largest >= DIRECT_FROM && staged != cs_team_deal;
-    return direct ? cs_team_run_direct(team, call, staged) : staged(team, call);
+    bool direct = shm->has_buffers && call->largest >= DIRECT_FROM && staged != cs_shm_deal;
+    return direct ? cs_shm_run_direct(shm, call, staged) : staged(shm, call);
 }
 
 /* The `mpi` backend always takes MPI's own collective. `auto` does, with one rank per node, for
@@ -108,14 +113,14 @@ collshim_status cs_plan_run_on_node(cs_team *team, const cs_call *call) {
 static bool runs_natively(const collshim_group *group, const cs_call *call) {
     const cs_job *job = group->job;
     bool forced = job->settings.backend != COLLSHIM_BACKEND_AUTO;
-    return group->native_team &&
+    return group->native_comm &&
            (forced || call->largest > CS_ENVELOPE_BYTES / (size_t)group->size) &&
            job->transport.offers(call->pattern, call->dtype, call->redop);
 }
 
 collshim_status cs_plan_run(collshim_group *group, const cs_call *call, bool native) {
     if (group->route == CS_ON_NODE) {
-        return cs_plan_run_on_node(&group->team, call);
+        return cs_plan_run_on_node(&group->shm, call);
     }
     if (!call->largest) {
         return cs_agree(&group->net, call);

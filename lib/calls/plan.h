@@ -11,7 +11,7 @@ collshim_status cs_plan_reduction(const collshim_group *group, const double *fac
 /* Why a pair has no kernel, or NULL if it has one. */
 const char *cs_plan_refusal(collshim_dtype dtype, collshim_redop redop);
 
-collshim_status cs_plan_run_on_node(cs_team *team, const cs_call *call);
+collshim_status cs_plan_run_on_node(cs_shm_group *shm, const cs_call *call);
 
 /* For a group with peers. With `native`, the transport's own collective may be chosen. */
 collshim_status cs_plan_run(collshim_group *group, const cs_call *call, bool native);

@@ -1,5 +1,6 @@
 #include "lib/calls/queue.h"
 
+#include "base/thread.h"
 #include "lib/calls/run.h"
 #include "lib/group.h"
 

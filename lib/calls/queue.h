@@ -5,6 +5,8 @@
 
 #include "lib/calls/request.h"
 
+#include <pthread.h>
+
 typedef struct cs_queue {
     atomic_uint state; /* CS_HELD, plus CS_QUEUED for each request in line */
     collshim_group *group;

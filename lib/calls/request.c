@@ -1,6 +1,6 @@
 #include "lib/calls/request.h"
 
-#include "fallback/try.h"
+#include "base/try.h"
 #include "lib/diagnostics/failure.h"
 
 #include <stdlib.h>
@@ -20,11 +20,11 @@ void cs_request_open(collshim_request *request, collshim_group *group) {
 
 void collshim_request_destroy(collshim_request *request) {
     if (request && atomic_fetch_sub(&request->references, 1) == 1) {
-        cs_process_depth++;
+        cs_critical_enter();
         cs_group_release(request->group);
         cs_arena_free(&request->arena);
         free(request);
-        cs_process_depth--;
+        cs_critical_leave();
     }
 }
 

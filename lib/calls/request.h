@@ -2,10 +2,10 @@
 #ifndef CS_REQUEST_H
 #define CS_REQUEST_H
 
-#include "fallback/call.h"
-#include "lib/calls/arena.h"
-#include "lib/diagnostics/recorder.h"
-#include "lib/waiting.h"
+#include "base/arena.h"
+#include "base/backoff.h"
+#include "base/call.h"
+#include "base/recorder.h"
 
 #include <sys/queue.h>
 
@@ -25,7 +25,7 @@ struct collshim_request {
     cs_summary summary;
     cs_call call;
     _Atomic double timeout; /* overrides the group's if above zero */
-    bool tangled; /* call.send is then a copy, to be taken from `original` when the call runs */
+    bool aliased; /* call.send is then a copy, to be taken from `original` when the call runs */
     cs_view original;
     cs_arena arena;
 

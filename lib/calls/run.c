@@ -1,12 +1,12 @@
 #include "lib/calls/run.h"
 
-#include "fallback/try.h"
+#include "base/hash.h"
+#include "base/tables.h"
+#include "base/try.h"
 #include "lib/alone.h"
+#include "lib/calls/count_exchange.h"
 #include "lib/calls/hosting.h"
 #include "lib/calls/plan.h"
-#include "lib/calls/survey.h"
-#include "lib/hash.h"
-#include "lib/tables.h"
 
 #include <stdlib.h>
 
@@ -14,13 +14,13 @@ static collshim_status exchange(collshim_group *group, collshim_request *request
     if (request->call.pattern == COLLSHIM_OP_ALL_TO_ALL) {
         return cs_survey_and_run(group, &request->call);
     }
-    group->team.has_buffers |= request->summary.operation == CS_OP_BUFFER_CREATE;
+    group->shm.has_buffers |= request->summary.operation == CS_OP_BUFFER_CREATE;
     return cs_plan_run(group, &request->call, request->summary.operation < CS_PUBLIC_OPERATIONS);
 }
 
 static collshim_status execute(collshim_group *group, collshim_request *request) {
     cs_call *call = &request->call;
-    if (request->tangled) {
+    if (request->aliased) {
         cs_view_read(&request->original, 0, call->send.view.dense, call->send.bytes);
     }
     if (group->route == CS_ALONE) {
@@ -30,9 +30,9 @@ static collshim_status execute(collshim_group *group, collshim_request *request)
     if (group->route == CS_ON_NODE) {
         return exchange(group, request);
     }
-    cs_process_depth++;
+    cs_critical_enter();
     collshim_status status = exchange(group, request);
-    cs_process_depth--;
+    cs_critical_leave();
     return status;
 }
 
@@ -46,7 +46,7 @@ collshim_status cs_run(collshim_group *group, collshim_request *request) {
             ? COLLSHIM_ERROR_PEER_LOST
             : execute(group, request);
     if (status != COLLSHIM_OK) {
-        cs_team_break(&group->team);
+        cs_shm_break(&group->shm);
         cs_hosting_fail(group, status);
         /* Only now: giving up a transfer may block the connection that the diagnosis needed. */
         cs_network_abandon(&group->net);
@@ -69,7 +69,7 @@ static collshim_status describe(collshim_group *group, const cs_arguments *argum
 
 static collshim_status run_here(collshim_group *group, const cs_arguments *arguments) {
     if (group->route == CS_ON_NODE) {
-        cs_team_get_ready(&group->team);
+        cs_step_get_ready(&group->shm);
     }
     collshim_request request;
     collshim_status status = describe(group, arguments, &request);
@@ -99,9 +99,9 @@ static collshim_status add_request(collshim_group *group, const cs_arguments *ar
 /* Allocating and signalling take libc's locks, which exit needs too. */
 static collshim_status line_up(collshim_group *group, const cs_arguments *arguments,
                                collshim_request **handle) {
-    cs_process_depth++;
+    cs_critical_enter();
     collshim_status status = add_request(group, arguments, handle);
-    cs_process_depth--;
+    cs_critical_leave();
     return status;
 }
 

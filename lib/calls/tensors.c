@@ -1,7 +1,7 @@
 #include "lib/calls/tensors.h"
 
-#include "fallback/try.h"
-#include "lib/diagnostics/error.h"
+#include "base/error.h"
+#include "base/try.h"
 
 #include <stdlib.h>
 

@@ -2,8 +2,8 @@
 #ifndef CS_TENSORS_H
 #define CS_TENSORS_H
 
-#include "fallback/call.h"
-#include "lib/calls/arena.h"
+#include "base/arena.h"
+#include "base/call.h"
 
 typedef struct cs_operand {
     const char *name;

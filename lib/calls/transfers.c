@@ -1,10 +1,10 @@
 /* The entry points of send and receive. */
-#include "fallback/try.h"
+#include "base/sized.h"
+#include "base/tables.h"
+#include "base/try.h"
 #include "lib/calls/describe.h"
 #include "lib/calls/tensors.h"
 #include "lib/group.h"
-#include "lib/sized.h"
-#include "lib/tables.h"
 
 #include <stdlib.h>
 

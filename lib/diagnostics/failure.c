@@ -1,6 +1,6 @@
 #include "lib/diagnostics/failure.h"
 
-#include "fallback/try.h"
+#include "base/try.h"
 #include "lib/diagnostics/roll_call.h"
 #include "lib/diagnostics/trace.h"
 #include "lib/service.h"

@@ -1,6 +1,6 @@
 #include "lib/diagnostics/roll_call.h"
 
-#include "lib/clock.h"
+#include "base/clock.h"
 #include "lib/service.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 #include "lib/diagnostics/trace.h"
 
-#include "fallback/try.h"
+#include "base/try.h"
 
 #include <ctype.h>
 #include <errno.h>

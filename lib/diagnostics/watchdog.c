@@ -1,6 +1,6 @@
 #include "lib/diagnostics/watchdog.h"
 
-#include "lib/clock.h"
+#include "base/clock.h"
 #include "lib/diagnostics/failure.h"
 #include "lib/service.h"
 
@@ -10,13 +10,13 @@
 static const double GRACE = 2;
 
 void cs_watchdog_arm(collshim_group *group, double timeout) {
-    cs_process_depth++;
+    cs_critical_enter();
     atomic_store(&group->native_deadline, cs_now() + timeout);
 }
 
 void cs_watchdog_disarm(collshim_group *group) {
     atomic_store(&group->native_deadline, 0);
-    cs_process_depth--;
+    cs_critical_leave();
 }
 
 static void end_job(collshim_group *group) {

@@ -2,7 +2,7 @@
 #ifndef CS_KERNELS_FLOAT_MODE_H
 #define CS_KERNELS_FLOAT_MODE_H
 
-#include "fallback/reduction.h"
+#include "base/reduction.h"
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -2,11 +2,8 @@
 #ifndef CS_KERNELS_H
 #define CS_KERNELS_H
 
-#include "fallback/reduction.h"
-
-#include <collshim.h>
-
-enum { CS_DTYPES = COLLSHIM_FLOAT8_E5M2 + 1, CS_REDOPS = COLLSHIM_PREMUL_SUM + 1 };
+#include "base/reduction.h"
+#include "base/tables.h"
 
 typedef struct cs_kernel_set {
     const char *name;

@@ -2,9 +2,9 @@
 #ifndef CS_KERNELS_LOOP_H
 #define CS_KERNELS_LOOP_H
 
-#include "fallback/reduction.h"
+#include "base/reduction.h"
+#include "base/strands.h"
 #include "lib/kernels/formats.h"
-#include "lib/strands.h"
 
 #include <stdbool.h>
 

@@ -2,8 +2,8 @@
  * taken: RANK and WORLD_SIZE, then mpirun or mpiexec, then srun. */
 #include "lib/launch/launch.h"
 
-#include "fallback/try.h"
-#include "lib/diagnostics/error.h"
+#include "base/error.h"
+#include "base/try.h"
 #include "lib/launch/values.h"
 
 #include <stdatomic.h>

@@ -1,9 +1,9 @@
 /* Chooses where the ranks of a job without MPI meet. */
 #include "lib/launch/launch.h"
 
-#include "fallback/try.h"
-#include "lib/diagnostics/error.h"
-#include "lib/launch/meeting.h"
+#include "base/error.h"
+#include "base/try.h"
+#include "lib/launch/bootstrap.h"
 #include "lib/launch/slurm.h"
 
 #include <string.h>
@@ -87,30 +87,30 @@ static collshim_status find_port(const cs_launch *launch, int *port) {
 
 collshim_status cs_rendezvous_open(const cs_launch *launch, const cs_settings *settings,
                                    collshim_rendezvous *rendezvous) {
-    cs_meeting common = {.rank = launch->rank,
-                         .size = launch->size,
-                         .job = step_id(launch),
-                         .warn_after = settings->warn_after};
-    cs_meeting *meeting;
+    cs_bootstrap common = {.rank = launch->rank,
+                           .size = launch->size,
+                           .job = step_id(launch),
+                           .warn_after = settings->warn_after};
+    cs_bootstrap *bootstrap;
     if (settings->rendezvous_dir[0]) {
-        CS_TRY(cs_meeting_in_folder(&common, settings->rendezvous_dir, &meeting));
+        CS_TRY(cs_bootstrap_in_folder(&common, settings->rendezvous_dir, &bootstrap));
     } else {
         char host[HOST_BYTES];
         int port;
         CS_TRY(find_host(launch, host));
         CS_TRY(find_port(launch, &port));
-        CS_TRY(cs_meeting_over_tcp(&common, host, port, &meeting));
+        CS_TRY(cs_bootstrap_over_tcp(&common, host, port, &bootstrap));
     }
     cs_log(CS_LOG_DEBUG, "rank %d of %d meets its peers %s", common.rank, common.size,
-           meeting->place);
-    *rendezvous = (collshim_rendezvous){sizeof *rendezvous, meeting, cs_meeting_exchange};
+           bootstrap->place);
+    *rendezvous = (collshim_rendezvous){sizeof *rendezvous, bootstrap, cs_bootstrap_exchange};
     return COLLSHIM_OK;
 }
 
 void cs_rendezvous_close(collshim_rendezvous *rendezvous) {
-    cs_meeting *meeting = rendezvous->context;
-    if (meeting) {
-        meeting->medium->close(meeting);
+    cs_bootstrap *bootstrap = rendezvous->context;
+    if (bootstrap) {
+        bootstrap->medium->close(bootstrap);
         rendezvous->context = NULL;
     }
 }

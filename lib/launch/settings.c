@@ -1,10 +1,10 @@
 #include "lib/launch/settings.h"
 
-#include "fallback/try.h"
-#include "lib/diagnostics/error.h"
-#include "lib/diagnostics/text.h"
+#include "base/error.h"
+#include "base/sized.h"
+#include "base/text.h"
+#include "base/try.h"
 #include "lib/launch/values.h"
-#include "lib/sized.h"
 
 #include <pthread.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef CS_SETTINGS_H
 #define CS_SETTINGS_H
 
-#include "lib/diagnostics/log.h"
+#include "base/log.h"
 
 #include <collshim.h>
 #include <limits.h>

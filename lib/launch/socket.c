@@ -1,6 +1,6 @@
 #include "lib/launch/socket.h"
 
-#include "lib/clock.h"
+#include "base/clock.h"
 
 #include <arpa/inet.h>
 #include <errno.h>

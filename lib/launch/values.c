@@ -1,6 +1,6 @@
 #include "lib/launch/values.h"
 
-#include "lib/diagnostics/error.h"
+#include "base/error.h"
 
 #include <limits.h>
 #include <stdlib.h>

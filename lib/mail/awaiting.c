@@ -8,7 +8,8 @@ static bool hopeless(const collshim_request *request) {
     int peer = request->transit.peer;
     if (peer != COLLSHIM_ANY_SOURCE) {
         const cs_member *member = &group->members[peer];
-        bool departed = group->job->mail.addresses[group->world_ranks[peer]].presence != CS_PRESENT;
+        bool departed =
+            group->job->channel.endpoints[group->world_ranks[peer]].presence != CS_PRESENT;
         return departed || (member->left && request->transit.phase == CS_UNMATCHED);
     }
     if (atomic_load(&group->member_lost)) {

@@ -1,11 +1,11 @@
 #include "lib/mail/messages.h"
 
-#include "fallback/try.h"
+#include "base/sized.h"
+#include "base/tables.h"
+#include "base/try.h"
 #include "lib/diagnostics/failure.h"
 #include "lib/service.h"
 #include "lib/shm/distance.h"
-#include "lib/sized.h"
-#include "lib/tables.h"
 
 #include <stdlib.h>
 
@@ -52,7 +52,7 @@ void cs_messages_finish(collshim_request *request, collshim_status status) {
     }
     cs_recorder_end(&group->transfers, transit->number, status);
     if (transit->waiters) {
-        cs_bell_ring(cs_mail_bell(&group->job->mail));
+        cs_bell_ring(cs_channel_bell(&group->job->channel));
     }
     cs_request_complete(request, status);
 }
@@ -63,8 +63,9 @@ static bool post(const collshim_request *request, cs_packet packet) {
     int peer = request->transit.peer;
     packet.group = group->members[peer].handle;
     packet.from = group->rank;
-    collshim_status status = cs_mail_post(&group->job->mail, group->world_ranks[peer], &packet,
-                                          &request->call.send.view, request->transit.moved);
+    collshim_status status =
+        cs_channel_post(&group->job->channel, group->world_ranks[peer], &packet,
+                        &request->call.send.view, request->transit.moved);
     if (status != COLLSHIM_OK) {
         cs_group_failf(group, status, "rank %d has no memory for a message", group->rank);
     }
@@ -114,9 +115,9 @@ static void accept(collshim_request *receive, const cs_packet *packet) {
     receive->transit.peer = packet->from;
     receive->transit.bytes = packet->value;
     receive->transit.id = packet->id;
-    if (packet->kind == CS_OFFER) {
+    if (packet->kind == CS_RTS) {
         set_matched(receive);
-        post(receive, (cs_packet){CS_ACCEPT, .id = packet->id});
+        post(receive, (cs_packet){CS_CTS, .id = packet->id});
         return;
     }
     cs_unstage(&receive->call.send.view, 0, cs_payload(packet), packet->value);
@@ -170,7 +171,7 @@ void cs_messages_deliver(collshim_group *group, const cs_packet *packet) {
     }
     if (packet->kind == CS_CREDIT) {
         group->members[packet->from].debt -= packet->value;
-    } else if (packet->kind == CS_ACCEPT) {
+    } else if (packet->kind == CS_CTS) {
         if ((request = find(&group->messages.offered, packet))) {
             set_matched(request);
         }
@@ -188,10 +189,10 @@ void cs_messages_deliver(collshim_group *group, const cs_packet *packet) {
 /* Returns whether it sent a piece, which may have ended any request of that group. */
 static bool stream_piece(cs_job *job, collshim_request *send) {
     int peer = send->group->world_ranks[send->transit.peer];
-    size_t limit = cs_mail_limit(&job->mail, peer);
+    size_t limit = cs_channel_limit(&job->channel, peer);
     limit = job->settings.chunk ? cs_min(limit, job->settings.chunk) : limit;
     size_t bytes = cs_piece_of(send->transit.bytes, send->transit.moved, limit);
-    if (!cs_mail_has_room(&job->mail, peer, bytes)) {
+    if (!cs_channel_has_room(&job->channel, peer, bytes)) {
         return false;
     }
     if (post(send, (cs_packet){CS_DATA, .id = send->transit.id, .bytes = (uint32_t)bytes})) {
@@ -204,7 +205,7 @@ bool cs_messages_stream(cs_job *job) {
     collshim_request *send;
     TAILQ_FOREACH(send, &job->streaming, link) {
         if (stream_piece(job, send)) {
-            return job->mail.moved = true;
+            return job->channel.moved = true;
         }
     }
     return false;
@@ -238,7 +239,7 @@ static void start_send(collshim_request *send) {
         send_to_self(send, packet);
         return;
     }
-    size_t limit = cs_mail_limit(&group->job->mail, group->world_ranks[transit->peer]);
+    size_t limit = cs_channel_limit(&group->job->channel, group->world_ranks[transit->peer]);
     if (bytes <= cs_min(limit, EAGER_LIMIT) && member->debt < DEBT_LIMIT &&
         cs_member_present(member)) {
         member->debt += eager_cost(bytes);
@@ -248,7 +249,7 @@ static void start_send(collshim_request *send) {
         }
         return;
     }
-    packet.kind = CS_OFFER;
+    packet.kind = CS_RTS;
     packet.id = transit->id = group->job->next_id++;
     post(send, packet);
 }

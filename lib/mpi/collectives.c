@@ -1,16 +1,16 @@
 /* MPI's own collectives, for the calls that it gets right. */
-#include "fallback/try.h"
-#include "lib/diagnostics/error.h"
+#include "base/error.h"
+#include "base/tables.h"
+#include "base/try.h"
 #include "lib/mpi/internal.h"
-#include "lib/tables.h"
 
 #include <stdlib.h>
 
-typedef struct team {
+typedef struct native_comm {
     MPI_Comm comm;
     int size;
     int room[]; /* counts and displacements of both sides */
-} team;
+} native_comm;
 
 /* Open MPI saturates 8- and 16-bit sums in vector lanes, orders unsigned numbers as signed, treats
  * a NaN in MIN and MAX by rank and length, and has no 16-bit floats. Its complex products may use
@@ -86,7 +86,7 @@ static MPI_Op op_of(collshim_redop redop) {
 }
 
 /* Writes a count for each rank in `unit`s, and after those their displacements. */
-static int *lay_out(const team *ranks, const size_t *counts, size_t unit, int *room) {
+static int *lay_out(const native_comm *ranks, const size_t *counts, size_t unit, int *room) {
     for (int rank = 0, offset = 0; rank < ranks->size; offset += room[rank++]) {
         room[rank] = (int)(counts[rank] * unit);
         room[ranks->size + rank] = offset;
@@ -94,7 +94,8 @@ static int *lay_out(const team *ranks, const size_t *counts, size_t unit, int *r
     return room;
 }
 
-static collshim_status reduce(team *ranks, const collshim_native_call *call, const void *send) {
+static collshim_status reduce(native_comm *ranks, const collshim_native_call *call,
+                              const void *send) {
     MPI_Datatype type = type_of(call->dtype);
     MPI_Op op = op_of(call->redop);
     int count = (int)call->count;
@@ -112,7 +113,7 @@ static collshim_status reduce(team *ranks, const collshim_native_call *call, con
     }
 }
 
-static collshim_status move_unevenly(team *ranks, const collshim_native_call *call,
+static collshim_status move_unevenly(native_comm *ranks, const collshim_native_call *call,
                                      const void *send) {
     size_t element = cs_types[call->dtype].size;
     int size = ranks->size;
@@ -129,7 +130,7 @@ static collshim_status move_unevenly(team *ranks, const collshim_native_call *ca
 }
 
 static collshim_status run(void *context, const collshim_native_call *call) {
-    team *ranks = context;
+    native_comm *ranks = context;
     bool in_place = !call->send && call->operation != COLLSHIM_OP_SCATTER &&
                     call->operation != COLLSHIM_OP_ALL_TO_ALL;
     const void *send = in_place ? MPI_IN_PLACE : call->send;
@@ -170,9 +171,9 @@ collshim_status cs_mpi_create_comm(const cs_mpi *mpi, const int *ranks, int coun
     return status;
 }
 
-static collshim_status open_team(void *context, const int *ranks, int count, int tag,
+static collshim_status open_comm(void *context, const int *ranks, int count, int tag,
                                  void **opened) {
-    team *made = malloc(sizeof *made + 4 * (size_t)count * sizeof(int));
+    native_comm *made = malloc(sizeof *made + 4 * (size_t)count * sizeof(int));
     if (!made) {
         return cs_no_memory();
     }
@@ -186,14 +187,14 @@ static collshim_status open_team(void *context, const int *ranks, int count, int
     return CS_MPI(MPI_Comm_set_errhandler, made->comm, MPI_ERRORS_RETURN);
 }
 
-static void close_team(void *context) {
-    MPI_Comm_free(&((team *)context)->comm);
+static void close_comm(void *context) {
+    MPI_Comm_free(&((native_comm *)context)->comm);
     free(context);
 }
 
 void cs_mpi_add_collectives(collshim_transport *transport) {
     transport->offers = cs_mpi_offers;
-    transport->team_open = open_team;
+    transport->team_open = open_comm;
     transport->team_run = run;
-    transport->team_close = close_team;
+    transport->team_close = close_comm;
 }

@@ -1,10 +1,10 @@
 /* The calls of collshim/mpi.h. */
-#include "fallback/try.h"
+#include "base/sized.h"
+#include "base/tables.h"
+#include "base/try.h"
 #include "lib/calls/run.h"
 #include "lib/diagnostics/watchdog.h"
 #include "lib/mpi/internal.h"
-#include "lib/sized.h"
-#include "lib/tables.h"
 
 #include <collshim/mpi.h>
 

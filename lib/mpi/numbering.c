@@ -1,6 +1,6 @@
 /* Lets a program number the ranks of an MPI job in its own way. */
-#include "fallback/try.h"
-#include "lib/diagnostics/error.h"
+#include "base/error.h"
+#include "base/try.h"
 #include "lib/mpi/internal.h"
 
 #include <stdlib.h>

@@ -1,14 +1,16 @@
 /* Starts and ends MPI, in a process that others may also use it in. */
-#include "fallback/try.h"
-#include "lib/clock.h"
-#include "lib/diagnostics/error.h"
+#include "base/backoff.h"
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/thread.h"
+#include "base/try.h"
 #include "lib/mpi/internal.h"
 #include "lib/process.h"
-#include "lib/waiting.h"
 
 #include <link.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 

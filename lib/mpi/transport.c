@@ -1,11 +1,12 @@
 /* The backend contract on MPI's point-to-point calls. */
-#include "fallback/try.h"
-#include "lib/diagnostics/error.h"
+#include "base/backoff.h"
+#include "base/error.h"
+#include "base/process.h"
+#include "base/try.h"
 #include "lib/mpi/internal.h"
-#include "lib/process.h"
-#include "lib/waiting.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* How long a cancelled transfer gets to end. */
 static const double CANCEL_PATIENCE = 0.02;

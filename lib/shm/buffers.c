@@ -1,7 +1,7 @@
 #include "lib/shm/buffers.h"
 
-#include "lib/diagnostics/error.h"
-#include "lib/process.h"
+#include "base/error.h"
+#include "base/process.h"
 #include "lib/topology/topology.h"
 
 #include <pthread.h>

@@ -1,6 +1,6 @@
 #include "lib/shm/distance.h"
 
-#include "lib/clock.h"
+#include "base/clock.h"
 
 /* A miss takes about 20 ns inside a core complex, and 100 ns between two. */
 static const double FAR_FROM_SECONDS = 60e-9;

@@ -6,9 +6,9 @@
 #ifndef CS_DISTANCE_H
 #define CS_DISTANCE_H
 
-#include "fallback/view.h"
+#include "base/strands.h"
+#include "base/view.h"
 #include "lib/shm/stream.h"
-#include "lib/strands.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>

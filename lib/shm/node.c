@@ -1,14 +1,15 @@
 #include "lib/shm/node.h"
 
-#include "fallback/try.h"
-#include "lib/diagnostics/error.h"
-#include "lib/hash.h"
+#include "base/backoff.h"
+#include "base/error.h"
+#include "base/hash.h"
+#include "base/try.h"
 #include "lib/shm/rings.h"
-#include "lib/waiting.h"
 
 #include <fcntl.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -18,7 +19,7 @@ typedef struct card {
     uint64_t machine; /* one running kernel */
     uint64_t reach;   /* ranks that differ here need not try */
     uint64_t process;
-    uint64_t door;
+    uint64_t bootstrap;
     cpu_set_t cores;
 } card;
 
@@ -28,8 +29,8 @@ typedef struct search {
     int size;
     double timeout;
     card *cards;
-    cs_door door;
-    int connection; /* to the leader's door */
+    cs_shm_bootstrap bootstrap;
+    int connection; /* to the leader's bootstrap */
 } search;
 
 static uint64_t machine_key(void) {
@@ -50,7 +51,7 @@ static uint64_t namespace_key(const char *path) {
 }
 
 static card my_card(const search *state, const cs_settings *settings) {
-    card mine = {.machine = machine_key(), .door = state->door.name};
+    card mine = {.machine = machine_key(), .bootstrap = state->bootstrap.name};
     uint64_t network = cs_hash(mine.machine, namespace_key("/proc/self/ns/net"));
     mine.reach =
         cs_hash_text(cs_hash(network, geteuid()), cs_node_label ? cs_node_label : settings->node);
@@ -79,12 +80,12 @@ static collshim_status exchange(const search *state, const void *mine, void *all
                                        state->timeout);
 }
 
-/* The lowest rank whose door this one can reach. */
-static int knock_on_doors(search *state) {
+/* The lowest rank whose bootstrap this one can reach. */
+static int find_leader(search *state) {
     const card *mine = &state->cards[state->rank];
     for (int rank = 0; rank < state->rank; rank++) {
-        if (state->cards[rank].door && state->cards[rank].reach == mine->reach &&
-            (state->connection = cs_door_knock(state->cards[rank].door)) >= 0) {
+        if (state->cards[rank].bootstrap && state->cards[rank].reach == mine->reach &&
+            (state->connection = cs_shm_bootstrap_connect(state->cards[rank].bootstrap)) >= 0) {
             return rank;
         }
     }
@@ -125,12 +126,13 @@ static bool share_segment(search *state, cs_node *node) {
     cs_patience patience = {until_timeout, state};
     collshim_status status;
     if (node->place == 0) {
-        status = cs_segment_give(&state->door, node->size - 1, bytes, patience, &node->segment);
+        status =
+            cs_segment_give(&state->bootstrap, node->size - 1, bytes, patience, &node->segment);
     } else {
         status = cs_segment_take(state->connection, bytes, patience, &node->segment);
         state->connection = -1;
     }
-    cs_door_close(&state->door);
+    cs_shm_bootstrap_close(&state->bootstrap);
     if (status != COLLSHIM_OK) {
         cs_log(CS_LOG_WARN, "rank %d goes on without shared memory: %s", state->rank,
                collshim_last_error());
@@ -157,14 +159,14 @@ static collshim_status confirm(const search *state, bool succeeded, cs_node *nod
 }
 
 static collshim_status find(search *state, const cs_settings *settings, bool share, cs_node *node) {
-    if (share && cs_door_open(&state->door) != COLLSHIM_OK) {
+    if (share && cs_shm_bootstrap_open(&state->bootstrap) != COLLSHIM_OK) {
         cs_log(CS_LOG_WARN, "rank %d: %s", state->rank, collshim_last_error());
     }
     card mine = my_card(state, settings);
     CS_TRY(exchange(state, &mine, state->cards, sizeof mine));
     node->crowded = crowded(state);
 
-    int leader = knock_on_doors(state);
+    int leader = find_leader(state);
     CS_TRY(exchange(state, &leader, node->leader_of, sizeof leader));
     for (int rank = state->size - 1; rank >= 0; rank--) {
         int chosen = node->leader_of[rank];
@@ -192,7 +194,7 @@ collshim_status cs_node_find(const collshim_rendezvous *rendezvous, int rank, in
     if (state.connection >= 0) {
         close(state.connection);
     }
-    cs_door_close(&state.door);
+    cs_shm_bootstrap_close(&state.bootstrap);
     free(state.cards);
     return status;
 }

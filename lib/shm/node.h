@@ -6,6 +6,8 @@
 #include "lib/launch/settings.h"
 #include "lib/shm/segment.h"
 
+#include <collshim/backend.h>
+
 typedef struct cs_neighbour {
     int rank;
     bool same_process;

@@ -1,6 +1,6 @@
 #include "lib/shm/rings.h"
 
-#include "lib/diagnostics/error.h"
+#include "base/error.h"
 #include "lib/topology/topology.h"
 
 #include <stdlib.h>

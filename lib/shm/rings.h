@@ -3,9 +3,9 @@
 #ifndef CS_RINGS_H
 #define CS_RINGS_H
 
+#include "base/backoff.h"
 #include "lib/shm/distance.h"
 #include "lib/shm/node.h"
-#include "lib/waiting.h"
 
 /* Every ring takes a record of this size, however many ranks there are. */
 enum { CS_SMALLEST_RECORD_LIMIT = 2560 };

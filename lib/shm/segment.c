@@ -1,12 +1,13 @@
 #include "lib/shm/segment.h"
 
-#include "fallback/try.h"
-#include "lib/diagnostics/error.h"
-#include "lib/hash.h"
+#include "base/error.h"
+#include "base/hash.h"
+#include "base/try.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -49,26 +50,27 @@ static bool same_user(int connection) {
            peer.uid == geteuid();
 }
 
-collshim_status cs_door_open(cs_door *door) {
-    *door = (cs_door){cs_random() | 1, socket(AF_UNIX, SOCKET_KIND, 0)};
-    struct sockaddr_un address = address_of(door->name);
-    if (door->socket < 0 || bind(door->socket, (struct sockaddr *)&address, sizeof address) ||
-        listen(door->socket, SOMAXCONN)) {
+collshim_status cs_shm_bootstrap_open(cs_shm_bootstrap *bootstrap) {
+    *bootstrap = (cs_shm_bootstrap){cs_random() | 1, socket(AF_UNIX, SOCKET_KIND, 0)};
+    struct sockaddr_un address = address_of(bootstrap->name);
+    if (bootstrap->socket < 0 ||
+        bind(bootstrap->socket, (struct sockaddr *)&address, sizeof address) ||
+        listen(bootstrap->socket, SOMAXCONN)) {
         collshim_status status = cannot("offer");
-        cs_door_close(door);
+        cs_shm_bootstrap_close(bootstrap);
         return status;
     }
     return COLLSHIM_OK;
 }
 
-void cs_door_close(cs_door *door) {
-    if (door->name && door->socket >= 0) {
-        close(door->socket);
+void cs_shm_bootstrap_close(cs_shm_bootstrap *bootstrap) {
+    if (bootstrap->name && bootstrap->socket >= 0) {
+        close(bootstrap->socket);
     }
-    door->name = 0;
+    bootstrap->name = 0;
 }
 
-int cs_door_knock(uint64_t name) {
+int cs_shm_bootstrap_connect(uint64_t name) {
     int connection = socket(AF_UNIX, SOCKET_KIND, 0);
     struct sockaddr_un address = address_of(name);
     if (connection >= 0 && (connect(connection, (struct sockaddr *)&address, sizeof address) ||
@@ -100,8 +102,8 @@ static void send_file(int connection, int file) {
     sendmsg(connection, &out.message, MSG_NOSIGNAL); /* a guest that misses it says so itself */
 }
 
-collshim_status cs_segment_give(const cs_door *door, int guests, size_t bytes, cs_patience patience,
-                                cs_segment *segment) {
+collshim_status cs_segment_give(const cs_shm_bootstrap *bootstrap, int guests, size_t bytes,
+                                cs_patience patience, cs_segment *segment) {
     segment->file = memfd_create("collshim", MFD_CLOEXEC);
     if (segment->file < 0 || fchmod(segment->file, S_IRUSR | S_IWUSR) ||
         ftruncate(segment->file, (off_t)bytes)) {
@@ -109,7 +111,7 @@ collshim_status cs_segment_give(const cs_door *door, int guests, size_t bytes, c
     }
     CS_TRY(map(bytes, segment));
     for (cs_wait wait = {0}; guests > 0;) {
-        int connection = accept4(door->socket, NULL, NULL, SOCK_CLOEXEC);
+        int connection = accept4(bootstrap->socket, NULL, NULL, SOCK_CLOEXEC);
         if (connection < 0 && errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
             return cannot("hand over");
         }
@@ -155,11 +157,12 @@ collshim_status cs_segment_take(int connection, size_t bytes, cs_patience patien
     return status == COLLSHIM_OK ? map(bytes, segment) : status;
 }
 
-collshim_status cs_segment_share(const cs_door *door, uint64_t leaders, int ranks, size_t bytes,
-                                 cs_patience patience, cs_segment *segment) {
+collshim_status cs_segment_share(const cs_shm_bootstrap *bootstrap, uint64_t leaders, int ranks,
+                                 size_t bytes, cs_patience patience, cs_segment *segment) {
     collshim_status status =
-        door->name ? cs_segment_give(door, ranks - 1, bytes, patience, segment)
-                   : cs_segment_take(cs_door_knock(leaders), bytes, patience, segment);
+        bootstrap->name
+            ? cs_segment_give(bootstrap, ranks - 1, bytes, patience, segment)
+            : cs_segment_take(cs_shm_bootstrap_connect(leaders), bytes, patience, segment);
     if (segment->file >= 0) {
         close(segment->file);
         segment->file = -1;

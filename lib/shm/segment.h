@@ -3,7 +3,10 @@
 #ifndef CS_SEGMENT_H
 #define CS_SEGMENT_H
 
-#include "fallback/network.h"
+#include "base/backoff.h"
+#include "base/sizes.h"
+
+#include <collshim.h>
 
 typedef struct cs_segment {
     char *base;
@@ -14,10 +17,10 @@ typedef struct cs_segment {
 #define CS_NO_SEGMENT ((cs_segment){.file = -1})
 
 /* Where a leader hands out a segment. */
-typedef struct cs_door {
+typedef struct cs_shm_bootstrap {
     uint64_t name; /* 0 if there is none */
     int socket;
-} cs_door;
+} cs_shm_bootstrap;
 
 /* Decides how long a hand-over may take. */
 typedef struct cs_patience {
@@ -25,23 +28,24 @@ typedef struct cs_patience {
     void *context;
 } cs_patience;
 
-collshim_status cs_door_open(cs_door *door);
-void cs_door_close(cs_door *door);
+collshim_status cs_shm_bootstrap_open(cs_shm_bootstrap *bootstrap);
+void cs_shm_bootstrap_close(cs_shm_bootstrap *bootstrap);
 
-/* A connection to the door, or -1 if this process cannot reach it. */
-int cs_door_knock(uint64_t name);
+/* A connection to the bootstrap, or -1 if this process cannot reach it. */
+int cs_shm_bootstrap_connect(uint64_t name);
 
 /* Makes a zeroed segment, and gives it to `guests` ranks. */
-collshim_status cs_segment_give(const cs_door *door, int guests, size_t bytes, cs_patience patience,
-                                cs_segment *segment);
+collshim_status cs_segment_give(const cs_shm_bootstrap *bootstrap, int guests, size_t bytes,
+                                cs_patience patience, cs_segment *segment);
 
 /* Takes the segment from a `connection`, which it closes. */
 collshim_status cs_segment_take(int connection, size_t bytes, cs_patience patience,
                                 cs_segment *segment);
 
-/* Gives at `door` if it is open, and otherwise takes at the `leaders` door. Keeps no file open. */
-collshim_status cs_segment_share(const cs_door *door, uint64_t leaders, int ranks, size_t bytes,
-                                 cs_patience patience, cs_segment *segment);
+/* Gives at `bootstrap` if it is open, and otherwise takes at the `leaders` bootstrap. Keeps no file
+ * open. */
+collshim_status cs_segment_share(const cs_shm_bootstrap *bootstrap, uint64_t leaders, int ranks,
+                                 size_t bytes, cs_patience patience, cs_segment *segment);
 
 void cs_segment_close(cs_segment *segment);
 

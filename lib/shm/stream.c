@@ -1,6 +1,6 @@
 #include "lib/shm/stream.h"
 
-#include "lib/strands.h"
+#include "base/strands.h"
 
 #include <stdint.h>
 #include <string.h>

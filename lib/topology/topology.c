@@ -1,6 +1,6 @@
 #include "lib/topology/topology.h"
 
-#include "fallback/sizes.h"
+#include "base/sizes.h"
 
 #include <hwloc.h>
 #include <pthread.h>

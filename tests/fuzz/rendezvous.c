@@ -2,7 +2,7 @@
  *
  * `run` renames four of the C library's functions to the stand-ins here, so that time flies, the
  * nonce can be guessed, and the other rank needs no thread. */
-#include "lib/launch/meeting.h"
+#include "lib/launch/bootstrap.h"
 #include "lib/launch/socket.h"
 #include "tests/fuzz/target.h"
 
@@ -54,30 +54,30 @@ int poll(struct pollfd *fds, nfds_t nfds, int timeout) {
     return ppoll(fds, nfds, &(struct timespec){0}, NULL);
 }
 
-static void exchange(cs_meeting *meeting) {
+static void exchange(cs_bootstrap *bootstrap) {
     uint64_t mine = 1;
     uint64_t all[2];
     collshim_status status = COLLSHIM_OK;
     for (int round = 0; round < 2 && status == COLLSHIM_OK; round++) {
-        status = cs_meeting_exchange(meeting, &mine, all, sizeof mine, 12);
+        status = cs_bootstrap_exchange(bootstrap, &mine, all, sizeof mine, 12);
         assert(collshim_last_error() && (unsigned)status <= COLLSHIM_ERROR_SYSTEM);
-        assert(meeting->rank == 1 || all[0] == mine);
+        assert(bootstrap->rank == 1 || all[0] == mine);
     }
-    meeting->medium->close(meeting);
+    bootstrap->medium->close(bootstrap);
 }
 
-static void meet_in_folder(const cs_meeting *common) {
+static void meet_in_folder(const cs_bootstrap *common) {
     FILE *letter = fopen(common->rank ? "collshim-0-1.reply" : "collshim-0-1.request", "w");
     assert(letter);
     fwrite(input, 1, input_size, letter);
     fclose(letter);
-    cs_meeting *meeting;
-    if (cs_meeting_in_folder(common, ".", &meeting) == COLLSHIM_OK) {
-        exchange(meeting);
+    cs_bootstrap *bootstrap;
+    if (cs_bootstrap_in_folder(common, ".", &bootstrap) == COLLSHIM_OK) {
+        exchange(bootstrap);
     }
 }
 
-static void meet_over_tcp(const cs_meeting *common) {
+static void meet_over_tcp(const cs_bootstrap *common) {
     struct sockaddr_in address = {.sin_family = AF_INET};
     socklen_t length = sizeof address;
     listener = cs_socket_listen("127.0.0.1", 0);
@@ -87,8 +87,8 @@ static void meet_over_tcp(const cs_meeting *common) {
     if (common->rank == 0) {
         cs_socket_close(&listener); /* it has served to find a free port */
     }
-    cs_meeting *meeting;
-    if (cs_meeting_over_tcp(common, "127.0.0.1", ntohs(address.sin_port), &meeting) ==
+    cs_bootstrap *bootstrap;
+    if (cs_bootstrap_over_tcp(common, "127.0.0.1", ntohs(address.sin_port), &bootstrap) ==
         COLLSHIM_OK) {
         struct addrinfo rank_0 = {
             .ai_family = AF_INET, .ai_addr = (struct sockaddr *)&address, .ai_addrlen = length};
@@ -96,7 +96,7 @@ static void meet_over_tcp(const cs_meeting *common) {
         if (connection >= 0) {
             cs_socket_send(connection, input, input_size, 0);
         }
-        exchange(meeting);
+        exchange(bootstrap);
         hang_up(&connection);
     }
     cs_socket_close(&listener);
@@ -106,7 +106,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (size > 0) {
         input = data + 1;
         input_size = size - 1;
-        cs_meeting common = {.rank = data[0] & AS_RANK_1, .size = 2, .warn_after = 1e9};
+        cs_bootstrap common = {.rank = data[0] & AS_RANK_1, .size = 2, .warn_after = 1e9};
         (data[0] & IN_FOLDER ? meet_in_folder : meet_over_tcp)(&common);
     }
     return 0;

@@ -104,10 +104,10 @@ static void check_set(const cs_kernel_set *set, const problem *p, int alias, con
     if (alias != APART) {
         sources[alias] = memcpy(out, sources[alias], bytes);
     }
-    unsigned char *tray = memcpy(allocate(bytes + 1), p->sources[p->n - 1], bytes);
-    sources[p->n - 1] = alias == p->n - 1 ? out : tray;
+    unsigned char *slot = memcpy(allocate(bytes + 1), p->sources[p->n - 1], bytes);
+    sources[p->n - 1] = alias == p->n - 1 ? out : slot;
     const uint64_t turn = random_bits() % 3;
-    const cs_refill refill = {tray, turn == 1 ? out : p->sources[0]};
+    const cs_refill refill = {slot, turn == 1 ? out : p->sources[0]};
     const void *refilled[] = {p->sources[p->n - 1], expected, p->sources[0]};
     if (p->odd_float_mode) {
         enter_odd_float_mode();
@@ -123,8 +123,8 @@ static void check_set(const cs_kernel_set *set, const problem *p, int alias, con
     }
     expect(guarded, set->name, p, "wrote outside its output");
     expect(memcmp(out, expected, bytes) == 0, set->name, p, "differs from the reference");
-    expect(memcmp(tray, refilled[turn], bytes) == 0, set->name, p, "refilled wrongly");
-    free(tray);
+    expect(memcmp(slot, refilled[turn], bytes) == 0, set->name, p, "refilled wrongly");
+    free(slot);
     free(memory);
 }
 

@@ -1,5 +1,5 @@
 /* Launchers inside launchers, as tables of variables. launchers.c runs the real ones. */
-#include "fallback/try.h"
+#include "base/try.h"
 #include "tests/launch/variables.h"
 
 #include <criterion/criterion.h>

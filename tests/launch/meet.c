@@ -1,6 +1,6 @@
 /* A rank that uses the built-in rendezvous alone. usage: meet [MEETINGS [ROUNDS]] */
-#include "fallback/try.h"
-#include "lib/diagnostics/error.h"
+#include "base/error.h"
+#include "base/try.h"
 #include "lib/launch/launch.h"
 
 #include <stdio.h>

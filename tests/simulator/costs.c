@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { HEADER_BYTES = 16, SURVEY_BYTES = 24, ELEMENT = 4 };
+enum { HEADER_BYTES = 16, COUNT_BYTES = 24, ELEMENT = 4 };
 
 /* What a node sends beyond the agreement's L headers. */
 typedef struct cost {
@@ -73,32 +73,33 @@ static void costs(member *self) {
     while ((size_t)1 << L < n) {
         L++;
     }
-    /* On two levels an all-to-all first gathers a survey of each rank's counts. */
-    size_t survey_messages = k > 1 ? L : 0;
-    size_t survey_bytes = k > 1 ? L * HEADER_BYTES + far * SURVEY_BYTES : 0;
+    /* On two levels an all-to-all first makes its count exchange. */
+    size_t count_messages = k > 1 ? L : 0;
+    size_t count_bytes = k > 1 ? L * HEADER_BYTES + far * COUNT_BYTES : 0;
     size_t pairs = k * far;
     size_t one = KIB;
     size_t two = 2 * one;
     size_t big = 100 * one; /* two pieces; every other call is one */
     const cost table[] = {
-        {"the agreement", COLLSHIM_OP_BARRIER, 0, 0, 0, 0, 0},
-        {"flood", COLLSHIM_OP_ALL_REDUCE, 64, 0, 0, (n - 1) * 64, n * (n - 1) * 64},
-        {"relayed slices", COLLSHIM_OP_ALL_REDUCE, n * one, 2 * L, 3 * L,
+        {"dissemination", COLLSHIM_OP_BARRIER, 0, 0, 0, 0, 0},
+        {"bruck_all_gather", COLLSHIM_OP_ALL_REDUCE, 64, 0, 0, (n - 1) * 64, n * (n - 1) * 64},
+        {"bruck_all_to_all", COLLSHIM_OP_ALL_REDUCE, n * one, 2 * L, 3 * L,
          n * one * L / 2 + (n - 1) * one, 0},
-        {"slices", COLLSHIM_OP_ALL_REDUCE, n * two, n - 1 + L, n - 1 + 2 * L, 2 * (n - 1) * two,
+        {"pairwise", COLLSHIM_OP_ALL_REDUCE, n * two, n - 1 + L, n - 1 + 2 * L, 2 * (n - 1) * two,
          2 * n * (n - 1) * two},
-        {"slices", COLLSHIM_OP_REDUCE, n * two, n - 1, n, n * two, (n + 1) * (n - 1) * two},
-        {"relay", COLLSHIM_OP_REDUCE_SCATTER_TENSOR, 256, L, L, ranks * 256 * L / 2, 0},
-        {"direct deal", COLLSHIM_OP_REDUCE_SCATTER_TENSOR, two, n - 1, n - 1, far * two,
+        {"pairwise", COLLSHIM_OP_REDUCE, n * two, n - 1, n, n * two, (n + 1) * (n - 1) * two},
+        {"bruck_all_to_all", COLLSHIM_OP_REDUCE_SCATTER_TENSOR, 256, L, L, ranks * 256 * L / 2, 0},
+        {"pairwise", COLLSHIM_OP_REDUCE_SCATTER_TENSOR, two, n - 1, n - 1, far * two,
          n * far * two},
-        {"flood", COLLSHIM_OP_BROADCAST, one, 0, 0, L * one, (n - 1) * one},
-        {"tree", COLLSHIM_OP_BROADCAST, big, 0, 4, 2 * big, (n - 1) * big},
-        {"flood", COLLSHIM_OP_ALL_GATHER_INTO_TENSOR, 16, 0, 0, far * 16, n * far * 16},
-        {"flood", COLLSHIM_OP_ALL_GATHER_INTO_TENSOR, one, L, 2 * L, far * one, n * far * one},
-        {"pairs", COLLSHIM_OP_GATHER, two, 0, k, k * two, far * two},
-        {"pairs", COLLSHIM_OP_SCATTER, two, 0, far, far * two, far * two},
-        {"pairs", COLLSHIM_OP_ALL_TO_ALL_SINGLE, 64, pairs + survey_messages,
-         pairs + survey_messages, pairs * 64 + survey_bytes, n * (pairs * 64 + survey_bytes)},
+        {"bruck_all_gather", COLLSHIM_OP_BROADCAST, one, 0, 0, L * one, (n - 1) * one},
+        {"binary_tree", COLLSHIM_OP_BROADCAST, big, 0, 4, 2 * big, (n - 1) * big},
+        {"bruck_all_gather", COLLSHIM_OP_ALL_GATHER_INTO_TENSOR, 16, 0, 0, far * 16, n * far * 16},
+        {"bruck_all_gather", COLLSHIM_OP_ALL_GATHER_INTO_TENSOR, one, L, 2 * L, far * one,
+         n * far * one},
+        {"pairwise", COLLSHIM_OP_GATHER, two, 0, k, k * two, far * two},
+        {"pairwise", COLLSHIM_OP_SCATTER, two, 0, far, far * two, far * two},
+        {"pairwise", COLLSHIM_OP_ALL_TO_ALL_SINGLE, 64, pairs + count_messages,
+         pairs + count_messages, pairs * 64 + count_bytes, n * (pairs * 64 + count_bytes)},
     };
     for (size_t i = 0; i < LENGTH(table); i++) {
         check_cost(self, &table[i], n, L);

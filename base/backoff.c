@@ -1,0 +1,60 @@
+#include "base/backoff.h"
+
+#include "base/clock.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <math.h>
+#include <sched.h>
+#include <stdbool.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static const double CALLER_YIELDS_FOR = 1e-3;
+static const double BACKGROUND_YIELDS_FOR = 50e-6;
+static const double SHORTEST_NAP = 20e-6;
+static const double LONGEST_NAP = 2e-3;
+/* A nap is this much of the time waited so far, which bounds how late a poller can be. */
+static const double NAP_SHARE = 1.0 / 16;
+
+static _Thread_local bool in_background;
+
+void cs_bell_wake(cs_bell *bell) {
+    atomic_store(&bell->armed, 0);
+    syscall(SYS_futex, &bell->armed, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+}
+
+void cs_bell_sleep(cs_bell *bell, double seconds) {
+    struct timespec span = cs_timespec(seconds);
+    syscall(SYS_futex, &bell->armed, FUTEX_WAIT, 1, &span, NULL, 0);
+}
+
+cs_pause cs_back_off(cs_wait *wait, unsigned spins) {
+    if (wait->polls < spins) {
+        wait->polls++;
+        cs_relax();
+        return (cs_pause){0, 0};
+    }
+    double now = cs_now();
+    if (wait->started == 0) {
+        wait->started = now;
+    }
+    double waited = now - wait->started;
+    if (waited < (in_background ? BACKGROUND_YIELDS_FOR : CALLER_YIELDS_FOR)) {
+        sched_yield();
+        return (cs_pause){waited, 0};
+    }
+    return (cs_pause){waited, fmin(fmax(waited * NAP_SHARE, SHORTEST_NAP), LONGEST_NAP)};
+}
+
+double cs_idle(cs_wait *wait) {
+    cs_pause pause = cs_back_off(wait, 0);
+    if (pause.nap > 0) {
+        cs_sleep(pause.nap);
+    }
+    return pause.waited;
+}
+
+void cs_back_off_early(void) {
+    in_background = true;
+}

@@ -1,0 +1,25 @@
+#include "base/log.h"
+
+#include "base/error.h"
+
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+
+static _Atomic cs_log_level threshold = CS_LOG_WARN;
+
+void cs_log_set_level(cs_log_level level) {
+    atomic_store_explicit(&threshold, level, memory_order_relaxed);
+}
+
+void cs_log(cs_log_level level, const char *format, ...) {
+    if (level > atomic_load_explicit(&threshold, memory_order_relaxed)) {
+        return;
+    }
+    char line[CS_MESSAGE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "collshim: %s\n", line);
+}

@@ -1,0 +1,23 @@
+#include "lib/channel/packet.h"
+
+#include <stddef.h>
+#include <stdlib.h>
+
+_Static_assert(offsetof(cs_parcel, packet) + sizeof(cs_packet) == sizeof(cs_parcel),
+               "a parcel's payload follows its packet");
+
+cs_parcel *cs_parcel_new(const cs_packet *packet, uint64_t payload) {
+    cs_parcel *parcel = malloc(sizeof *parcel + payload);
+    if (parcel) {
+        *parcel = (cs_parcel){.peer = packet->source, .packet = *packet};
+    }
+    return parcel;
+}
+
+void cs_parcels_free(cs_parcels *parcels) {
+    for (cs_parcel *parcel = TAILQ_FIRST(parcels), *next; parcel; parcel = next) {
+        next = TAILQ_NEXT(parcel, link);
+        free(parcel);
+    }
+    TAILQ_INIT(parcels);
+}

@@ -1,0 +1,195 @@
+#include "lib/channel/wire.h"
+
+#include "base/log.h"
+#include "base/process.h"
+
+#include <stdlib.h>
+
+/* A packet with this payload stays under the 4 KiB that MPI sends eagerly on any fabric. */
+enum { INLINE_PAYLOAD = 3840, PACKETS_PER_PASS = 64 };
+
+static bool is_long(const cs_packet *packet) {
+    return packet->bytes > INLINE_PAYLOAD;
+}
+
+static void lose(cs_channel *channel, int peer) {
+    cs_log(CS_LOG_DEBUG, "rank %d cannot reach rank %d: %s", channel->rank, peer,
+           collshim_last_error());
+    cs_channel_lose(channel, peer);
+}
+
+void cs_wire_send(cs_channel *channel, cs_parcel *parcel) {
+    const collshim_transport *transport = channel->transport;
+    const cs_packet *packet = &parcel->packet;
+    size_t bytes = sizeof *packet + (is_long(packet) ? 0 : packet->bytes);
+    collshim_status status = transport->send(transport->context, parcel->peer, CS_PACKET_TAG,
+                                             packet, bytes, &parcel->transfers[0]);
+    if (status == COLLSHIM_OK && is_long(packet)) {
+        status = transport->send(transport->context, parcel->peer, CS_PAYLOAD_TAG,
+                                 cs_payload(packet), packet->bytes, &parcel->transfers[1]);
+    }
+    TAILQ_INSERT_TAIL(&channel->sending, parcel, link);
+    channel->endpoints[parcel->peer].in_flight++;
+    if (status != COLLSHIM_OK) {
+        lose(channel, parcel->peer);
+    }
+}
+
+/* Releases the parcel's transfers and frees it, unless the transport may still use it. */
+static void discard(const cs_channel *channel, cs_parcel *parcel) {
+    bool safe = true;
+    for (int i = 0; i < 2; i++) {
+        if (parcel->transfers[i]) {
+            safe &= channel->transport->release(channel->transport->context, parcel->transfers[i]);
+        }
+    }
+    if (safe) {
+        free(parcel);
+    } else {
+        cs_process_park(parcel);
+    }
+}
+
+typedef enum outcome { UNDER_WAY, DONE, BROKEN } outcome;
+
+static outcome poll_parcel(cs_channel *channel, cs_parcel *parcel) {
+    const collshim_transport *transport = channel->transport;
+    for (int i = 0; i < 2; i++) {
+        bool done = true;
+        if (parcel->transfers[i] &&
+            transport->test(transport->context, parcel->transfers[i], &done) != COLLSHIM_OK) {
+            return BROKEN;
+        }
+        if (!done) {
+            return UNDER_WAY;
+        }
+        if (parcel->transfers[i]) {
+            transport->release(transport->context, parcel->transfers[i]);
+            parcel->transfers[i] = NULL;
+        }
+    }
+    return DONE;
+}
+
+static void retire_sent(cs_channel *channel) {
+    for (cs_parcel *parcel = TAILQ_FIRST(&channel->sending), *next; parcel; parcel = next) {
+        next = TAILQ_NEXT(parcel, link);
+        outcome result = poll_parcel(channel, parcel);
+        if (result == BROKEN) {
+            lose(channel, parcel->peer);
+        }
+        if (result != UNDER_WAY) {
+            TAILQ_REMOVE(&channel->sending, parcel, link);
+            channel->endpoints[parcel->peer].in_flight--;
+            channel->moved = true;
+            discard(channel, parcel);
+        }
+    }
+}
+
+/* Takes the packet in the inbox. False if that must be tried again later. */
+static bool take(cs_channel *channel, const cs_packet *packet) {
+    const collshim_transport *transport = channel->transport;
+    cs_endpoint *sender = &channel->endpoints[packet->source];
+    if (sender->presence == CS_LOST) {
+        return true;
+    }
+    if (!is_long(packet) && !sender->arriving) {
+        channel->deliver(channel->context, packet);
+        return true;
+    }
+    cs_parcel *parcel = cs_parcel_new(packet, packet->bytes);
+    if (!parcel) {
+        return false;
+    }
+    if (!is_long(packet)) {
+        memcpy(cs_parcel_payload(parcel), cs_payload(packet), packet->bytes);
+    } else if (transport->recv(transport->context, parcel->peer, CS_PAYLOAD_TAG,
+                               cs_parcel_payload(parcel), packet->bytes,
+                               &parcel->transfers[1]) != COLLSHIM_OK) {
+        lose(channel, parcel->peer);
+    }
+    TAILQ_INSERT_TAIL(&channel->arriving, parcel, link);
+    sender->arriving++;
+    return true;
+}
+
+/* Keeps a receive posted, and returns whether it holds a packet. One that fails names no peer, so
+ * it is just posted again. */
+static bool inbox_filled(cs_channel *channel) {
+    const collshim_transport *transport = channel->transport;
+    if (!channel->inbox) {
+        channel->inbox = cs_parcel_new(&(cs_packet){0}, INLINE_PAYLOAD);
+        if (!channel->inbox) {
+            return false;
+        }
+    }
+    cs_parcel *inbox = channel->inbox;
+    bool posted = inbox->peer == COLLSHIM_ANY_SOURCE;
+    if (!posted &&
+        transport->recv(transport->context, COLLSHIM_ANY_SOURCE, CS_PACKET_TAG, &inbox->packet,
+                        sizeof(cs_packet) + INLINE_PAYLOAD, &inbox->transfers[0]) != COLLSHIM_OK) {
+        return false;
+    }
+    inbox->peer = COLLSHIM_ANY_SOURCE;
+    outcome result = poll_parcel(channel, inbox);
+    if (result == BROKEN) {
+        discard(channel, inbox);
+        channel->inbox = NULL;
+    }
+    return result == DONE;
+}
+
+static bool follows_another(const cs_parcel *parcel) {
+    const cs_parcel *before = parcel;
+    while ((before = TAILQ_PREV(before, cs_parcels, link)) && before->peer != parcel->peer) {
+    }
+    return before;
+}
+
+static void deliver_arrived(cs_channel *channel) {
+    for (cs_parcel *parcel = TAILQ_FIRST(&channel->arriving), *next; parcel; parcel = next) {
+        next = TAILQ_NEXT(parcel, link);
+        cs_endpoint *sender = &channel->endpoints[parcel->peer];
+        outcome result = follows_another(parcel) ? UNDER_WAY : poll_parcel(channel, parcel);
+        if (result == BROKEN) {
+            lose(channel, parcel->peer);
+        }
+        if (result != UNDER_WAY) {
+            TAILQ_REMOVE(&channel->arriving, parcel, link);
+            sender->arriving--;
+            channel->moved = true;
+            if (sender->presence != CS_LOST) {
+                channel->deliver(channel->context, &parcel->packet);
+            }
+            discard(channel, parcel);
+        }
+    }
+}
+
+void cs_wire_progress(cs_channel *channel) {
+    for (int taken = 0; taken < PACKETS_PER_PASS && inbox_filled(channel); taken++) {
+        if (!take(channel, &channel->inbox->packet)) {
+            break;
+        }
+        channel->inbox->peer = channel->rank; /* no longer posted */
+        channel->moved = true;
+    }
+    deliver_arrived(channel);
+    retire_sent(channel);
+}
+
+static void discard_all(const cs_channel *channel, cs_parcels *parcels) {
+    for (cs_parcel *parcel = TAILQ_FIRST(parcels), *next; parcel; parcel = next) {
+        next = TAILQ_NEXT(parcel, link);
+        discard(channel, parcel);
+    }
+}
+
+void cs_wire_close(cs_channel *channel) {
+    discard_all(channel, &channel->sending);
+    discard_all(channel, &channel->arriving);
+    if (channel->inbox) {
+        discard(channel, channel->inbox);
+    }
+}
