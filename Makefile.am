@@ -23,6 +23,7 @@ EXTRA_DIST = LICENSE README.md docs/architecture.md docs/c-api.md docs/testing.m
 include lib/Makefile.inc
 include lib/kernels/Makefile.inc
 include lib/launch/Makefile.inc
+include lib/mpi/plugin/Makefile.inc
 include fallback/gloo/Makefile.inc
 include tools/Makefile.inc
 include bench/Makefile.inc

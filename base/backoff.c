@@ -1,6 +1,7 @@
 #include "base/backoff.h"
 
 #include "base/clock.h"
+#include "base/process.h"
 
 #include <limits.h>
 #include <linux/futex.h>
@@ -26,7 +27,10 @@ void cs_bell_wake(cs_bell *bell) {
 
 void cs_bell_sleep(cs_bell *bell, double seconds) {
     struct timespec span = cs_timespec(seconds);
+    sig_atomic_t depth = cs_process_depth;
+    cs_process_depth = 0;
     syscall(SYS_futex, &bell->armed, FUTEX_WAIT, 1, &span, NULL, 0);
+    cs_process_depth = depth;
 }
 
 cs_pause cs_back_off(cs_wait *wait, unsigned spins) {

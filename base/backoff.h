@@ -29,6 +29,8 @@ static inline void cs_bell_arm(cs_bell *bell) {
     atomic_store(&bell->armed, 1);
 }
 
+/* Call it with no lock held: a sleeping thread counts as outside the library, so that a signal
+ * handler can end a long wait with an orderly exit(). */
 void cs_bell_sleep(cs_bell *bell, double seconds);
 
 static inline void cs_relax(void) {

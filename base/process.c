@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 unsigned cs_process_generation;
-_Thread_local volatile sig_atomic_t cs_critical_depth;
+_Thread_local volatile sig_atomic_t cs_process_depth;
 
 /* The list only keeps the memory reachable, so that a leak checker can tell it from a leak. */
 typedef struct parked {

@@ -1,39 +1,26 @@
 /* What the library needs in order to share a process that may fork or exit at any moment. */
-#ifndef CS_PROCESS_H
-#define CS_PROCESS_H
+#ifndef CS_BASE_PROCESS_H
+#define CS_BASE_PROCESS_H
 
-#include <pthread.h>
 #include <signal.h>
-#include <stdbool.h>
 
 /* Goes up in the child of each fork, which thereby knows its parent's handles from its own. */
 extern unsigned cs_process_generation;
 
-/* A thread is in a critical section while it holds a lock that exit needs, its own or libc's, or
- * may be inside a transport. A signal handler that calls exit() must not enter either again. */
-extern _Thread_local volatile sig_atomic_t cs_critical_depth;
+/* Above zero while the thread is inside the library, where it may hold a lock that exit needs or
+ * be in a transport. An exit() from a signal handler or a callback must then keep out. */
+extern _Thread_local volatile sig_atomic_t cs_process_depth;
 
-static inline void cs_critical_enter(void) {
-    cs_critical_depth++;
+static inline void cs_process_leave(volatile sig_atomic_t *const *depth) {
+    --**depth;
 }
 
-static inline void cs_critical_leave(void) {
-    cs_critical_depth--;
-}
-
-static inline bool cs_in_critical_section(void) {
-    return cs_critical_depth;
-}
-
-static inline void cs_lock(pthread_mutex_t *lock) {
-    cs_critical_enter();
-    pthread_mutex_lock(lock);
-}
-
-static inline void cs_unlock(pthread_mutex_t *lock) {
-    pthread_mutex_unlock(lock);
-    cs_critical_leave();
-}
+/* Marks the thread as inside the library until the end of the scope. It opens every entry point
+ * that locks, allocates or waits, and the library's own threads. */
+#define CS_ENTER_LIBRARY()                                                                         \
+    __attribute__((cleanup(cs_process_leave))) volatile sig_atomic_t *const entered =              \
+        &cs_process_depth;                                                                         \
+    ++*entered
 
 /* Keeps, for good, memory that a transport would not give back. */
 void cs_process_park(void *memory);

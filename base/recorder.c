@@ -21,8 +21,7 @@ static uint64_t get(const _Atomic uint64_t *word) {
 
 /* The entry's number changes first, so a reader that finds it unchanged afterwards has read one
  * call whole. */
-uint64_t cs_recorder_begin(cs_recorder *recorder, const cs_summary *summary) {
-    uint64_t number = cs_recorder_latest(recorder) + 1;
+void cs_recorder_begin(cs_recorder *recorder, uint64_t number, const cs_summary *summary) {
     cs_entry *entry = &recorder->entries[number % CS_RECORDS];
     put(&entry->number, number);
     put(&entry->start, timestamp(recorder));
@@ -33,8 +32,6 @@ uint64_t cs_recorder_begin(cs_recorder *recorder, const cs_summary *summary) {
         memcpy(&word, (const char *)summary + i * sizeof word, sizeof word);
         put(&entry->summary[i], word);
     }
-    put(&recorder->begun, number);
-    return number;
 }
 
 void cs_recorder_end(cs_recorder *recorder, uint64_t number, collshim_status status) {
@@ -47,9 +44,6 @@ void cs_recorder_end(cs_recorder *recorder, uint64_t number, collshim_status sta
 
 bool cs_recorder_read(const cs_recorder *recorder, uint64_t number, cs_record *record) {
     const cs_entry *entry = &recorder->entries[number % CS_RECORDS];
-    if (!number || number > cs_recorder_latest(recorder)) {
-        return false;
-    }
     record->start = get(&entry->start);
     record->end = get(&entry->end);
     record->status = (collshim_status)get(&entry->status);
@@ -58,7 +52,7 @@ bool cs_recorder_read(const cs_recorder *recorder, uint64_t number, cs_record *r
         words[i] = get(&entry->summary[i]);
     }
     memcpy(&record->summary, words, sizeof words);
-    return get(&entry->number) == number;
+    return number && get(&entry->number) == number;
 }
 
 static void add_counts(cs_text *text, const cs_summary *summary) {

@@ -40,7 +40,6 @@ typedef struct cs_entry {
 } cs_entry;
 
 typedef struct cs_recorder {
-    _Atomic uint64_t begun; /* the number of the latest call; the first is 1 */
     clockid_t clock;
     cs_entry entries[CS_RECORDS];
 } cs_recorder;
@@ -52,16 +51,11 @@ typedef struct cs_record {
     cs_summary summary;
 } cs_record;
 
-/* Returns the call's number. */
-uint64_t cs_recorder_begin(cs_recorder *recorder, const cs_summary *summary);
+void cs_recorder_begin(cs_recorder *recorder, uint64_t number, const cs_summary *summary);
 void cs_recorder_end(cs_recorder *recorder, uint64_t number, collshim_status status);
 
-/* False if the ring does not hold that call. */
+/* For a call whose beginning this thread has seen. False if the ring no longer holds it. */
 bool cs_recorder_read(const cs_recorder *recorder, uint64_t number, cs_record *record);
-
-static inline uint64_t cs_recorder_latest(const cs_recorder *recorder) {
-    return atomic_load_explicit(&recorder->begun, memory_order_acquire);
-}
 
 /* Adds, for example, "all_reduce(float32, 6145, sum)". */
 void cs_text_add_call(cs_text *text, const cs_summary *summary);

@@ -11,17 +11,10 @@ typedef struct cs_scaling {
     double divisor;
 } cs_scaling;
 
-/* A copy, of as many bytes as a kernel reduces, that it makes while it waits for its sources. The
- * effect is that of a copy made afterwards: `to` may be a source, and `from` the output. */
-typedef struct cs_refill {
-    void *to;
-    const void *from;
-} cs_refill;
-
 /* Combines `count` elements of `n` >= 1 sources, from first to last, into `out`, which may be one
- * of them. No pointer needs any alignment, and `refill` may be NULL. */
+ * of them. No pointer needs any alignment. */
 typedef void cs_kernel(void *out, const void *const *sources, int n, size_t count,
-                       const cs_scaling *scaling, const cs_refill *refill);
+                       const cs_scaling *scaling);
 
 typedef struct cs_reduction {
     cs_kernel *kernel;
@@ -30,7 +23,7 @@ typedef struct cs_reduction {
 
 static inline void cs_reduce(const cs_reduction *reduction, void *out, const void *const *sources,
                              int n, size_t count) {
-    reduction->kernel(out, sources, n, count, &reduction->scaling, NULL);
+    reduction->kernel(out, sources, n, count, &reduction->scaling);
 }
 
 #endif

@@ -14,4 +14,9 @@ static inline size_t cs_strand_bytes(size_t bytes) {
     return bytes < CS_STRANDS_FROM_BYTES ? 0 : bytes / CS_LINE / CS_STRANDS * CS_LINE;
 }
 
+/* Loops `line` over the offset of each line in the strands. */
+#define CS_FOR_EACH_LINE(line, strand)                                                             \
+    for (size_t first_line = 0; first_line < (strand); first_line += CS_LINE)                      \
+        for (size_t line = first_line; (line) < CS_STRANDS * (strand); (line) += (strand))
+
 #endif

@@ -19,6 +19,7 @@ enum {
     CS_PUBLIC_OPERATIONS = COLLSHIM_OP_RECV + 1,
     CS_OP_BUFFER_CREATE = CS_PUBLIC_OPERATIONS,
     CS_OP_TO_MPI_COMM,
+    CS_OP_COUNT_EXCHANGE,
     CS_OPERATIONS
 };
 
@@ -30,6 +31,10 @@ typedef struct cs_operation {
     bool listed;  /* its parts come as a list of tensors */
     bool derived; /* MPI process groups lack it, so it is built from its pattern */
 } cs_operation;
+
+static inline bool cs_is_transfer(int operation) {
+    return operation == COLLSHIM_OP_SEND || operation == COLLSHIM_OP_RECV;
+}
 
 extern const cs_type cs_types[CS_DTYPES];
 extern const cs_operation cs_operations[CS_OPERATIONS];

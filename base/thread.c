@@ -2,6 +2,7 @@
 
 #include "base/backoff.h"
 #include "base/error.h"
+#include "base/process.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -18,6 +19,7 @@ static void *run_errand(void *argument) {
     free(argument);
     pthread_setname_np(pthread_self(), mine.name);
     cs_back_off_early();
+    CS_ENTER_LIBRARY();
     mine.body(mine.argument);
     return NULL;
 }

@@ -1,4 +1,7 @@
+# It compares with MPI, so it links one.
+if HAVE_MPI
 bin_PROGRAMS += bench/collshim-bench
+endif
 bench_collshim_bench_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
 bench_collshim_bench_LDADD = libcollshim.la $(MPI_LIBS) -ldl -lm
 bench_collshim_bench_SOURCES = \

@@ -51,17 +51,18 @@ static collshim_status deliver(const cs_pipeline *pipeline, cs_lane *lane) {
     return spread_on_node(pipeline, lane, 0);
 }
 
-static cs_pipeline describe(cs_network *net, const cs_call *call) {
+static cs_pipeline describe(cs_network *net, const cs_call *call, size_t piece) {
     return (cs_pipeline){.net = net,
                          .call = call,
                          .total = call->largest,
-                         .piece = cs_whole_lines(cs_min(net->message_bytes, net->lane_bytes)),
+                         .piece = piece,
                          .collect = collect,
                          .deliver = deliver};
 }
 
-collshim_status cs_broadcast_by_bruck_all_gather(cs_network *net, const cs_call *call) {
-    return cs_pipeline_all_gather(describe(net, call), call->largest);
+collshim_status cs_broadcast_by_bruck_all_gather(cs_network *net, const cs_call *call,
+                                                 size_t piece) {
+    return cs_pipeline_all_gather(describe(net, call, piece), call->largest);
 }
 
 /* Nodes form a heap, counted from the root's. Round 0 receives, and round 1 passes on. */
@@ -81,8 +82,8 @@ static collshim_status tree_round(const cs_pipeline *pipeline, cs_lane *lane, in
     return COLLSHIM_OK;
 }
 
-collshim_status cs_broadcast_by_tree(cs_network *net, const cs_call *call) {
-    cs_pipeline pipeline = describe(net, call);
+collshim_status cs_broadcast_by_tree(cs_network *net, const cs_call *call, size_t piece) {
+    cs_pipeline pipeline = describe(net, call, piece);
     pipeline.start_round = tree_round;
     pipeline.rounds = cs_leads(net) ? 2 : 0;
     return cs_pipeline_run(&pipeline);

@@ -43,13 +43,12 @@ static collshim_status deliver(const cs_pipeline *pipeline, cs_lane *lane) {
     return COLLSHIM_OK;
 }
 
-collshim_status cs_gather_by_bruck_all_gather(cs_network *net, const cs_call *call) {
+collshim_status cs_gather_by_bruck_all_gather(cs_network *net, const cs_call *call, size_t piece) {
     size_t size = (size_t)net->size;
-    size_t piece = cs_min(net->message_bytes / (size_t)net->layout->widest, net->lane_bytes / size);
     cs_pipeline pipeline = {.net = net,
                             .call = call,
                             .total = call->largest,
-                            .piece = cs_whole_lines(piece),
+                            .piece = piece,
                             .collect = collect,
                             .deliver = deliver};
     return cs_pipeline_all_gather(pipeline, call->uneven ? call->recv.bytes : call->largest * size);

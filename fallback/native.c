@@ -52,12 +52,9 @@ static collshim_status run_piece(cs_network *net, const cs_call *call, size_t of
     return net->hooks.run_native(net->hooks.context, &native);
 }
 
-static collshim_status run_flattened(cs_network *net, const cs_call *call) {
+static collshim_status run_flattened(cs_network *net, const cs_call *call, size_t piece) {
     int send_parts = cs_sends_parts(call->pattern) ? net->size : 1;
     int recv_parts = cs_receives_parts(call->pattern) ? net->size : 1;
-    size_t widest = cs_max((size_t)send_parts, (size_t)recv_parts);
-    size_t room = CS_LANES * cs_min(net->lane_bytes, net->message_bytes * CS_WINDOW * widest);
-    size_t piece = cs_whole_lines(room / widest);
     bool broadcast = call->pattern == COLLSHIM_OP_BROADCAST;
     char *send = net->lanes[0].out;
     char *recv = broadcast ? send : net->lanes[0].in;
@@ -78,11 +75,11 @@ static collshim_status run_flattened(cs_network *net, const cs_call *call) {
     return COLLSHIM_OK;
 }
 
-collshim_status cs_run_natively(cs_network *net, const cs_call *call) {
+collshim_status cs_run_natively(cs_network *net, const cs_call *call, size_t piece) {
     uint32_t flags = layout_flags(call);
     CS_TRY(cs_agree_between_nodes(net, call, false, &flags));
     if (flags & NEEDS_FLATTENING) {
-        return run_flattened(net, call);
+        return run_flattened(net, call, piece);
     }
     if (flags & IN_PLACE) {
         cs_copy_own(call, net->rank, 0, call->largest);

@@ -1,16 +1,17 @@
 #include "fallback/network.h"
 
-#include "fallback/agreement.h"
-
 #include <stdlib.h>
 
 enum { SMALLEST_LANE = 64 << 10, LARGEST_LANE = 4 << 20 };
 
+size_t cs_lane_bytes(int nodes, int widest, size_t message_bytes) {
+    size_t wanted = cs_max((size_t)nodes, CS_WINDOW) * message_bytes;
+    size_t line_per_rank = (size_t)nodes * (size_t)widest * CS_LINE;
+    return cs_max(cs_clamp(wanted, SMALLEST_LANE, LARGEST_LANE), line_per_rank);
+}
+
 collshim_status cs_network_open(cs_network *net) {
     size_t nodes = (size_t)net->layout->nodes;
-    size_t wanted = cs_max(nodes, CS_WINDOW) * net->message_bytes;
-    size_t line_per_rank = nodes * (size_t)net->layout->widest * CS_LINE;
-    net->lane_bytes = cs_max(cs_clamp(wanted, SMALLEST_LANE, LARGEST_LANE), line_per_rank);
     net->node = net->layout->node_of[net->rank];
     net->suspect = -1;
 

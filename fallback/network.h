@@ -15,7 +15,8 @@ enum {
     CS_LANES = 4,  /* pieces in flight, each on its own tag */
     CS_WINDOW = 8, /* peers that one lane talks to at a time */
     /* Payload of the first exchange. Under the 64 KiB that Open MPI sends eagerly over TCP. */
-    CS_ENVELOPE_BYTES = 60 * 1024
+    CS_ENVELOPE_BYTES = 60 * 1024,
+    CS_ENVELOPE_ROOM = CS_ENVELOPE_BYTES + CS_LINE /* with its header */
 };
 
 typedef struct cs_layout {
@@ -64,18 +65,20 @@ typedef struct cs_network {
     int rank;
     int size;
     const int *world_ranks;
-    const int *tags;      /* by rank: the first of the CS_LANES tags that it receives on */
-    size_t message_bytes; /* what one message should carry */
+    const int *tags;   /* by rank: the first of the CS_LANES tags that it receives on */
+    size_t lane_bytes; /* from cs_lane_bytes() */
 
     int node;
-    int suspect; /* the peer of the transfer that failed, or -1 */
-    size_t lane_bytes;
+    int suspect;   /* the peer of the transfer that failed, or -1 */
     char *scratch; /* every lane's `out` in a row, then every `in`, then two envelopes */
     bool scratch_lost;
     const void **sources; /* room for one pointer per node */
     size_t *counts;       /* room for four sizes per rank */
     cs_lane lanes[CS_LANES];
 } cs_network;
+
+/* The size of each lane, where one message should carry `message_bytes`. */
+size_t cs_lane_bytes(int nodes, int widest, size_t message_bytes);
 
 collshim_status cs_network_open(cs_network *net);
 

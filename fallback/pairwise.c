@@ -82,14 +82,13 @@ static collshim_status exchange_on_node(cs_network *net, const cs_call *call) {
     return cs_on_node(net, call, step);
 }
 
-collshim_status cs_exchange_pairwise(cs_network *net, const cs_call *call) {
-    cs_pipeline pipeline = {
-        .net = net,
-        .call = call,
-        .total = call->largest,
-        .piece = cs_whole_lines(cs_min(net->message_bytes, net->lane_bytes / CS_WINDOW)),
-        .start_round = pairwise_round,
-        .rounds = cs_window_rounds(net->size) + 1};
+collshim_status cs_exchange_pairwise(cs_network *net, const cs_call *call, size_t piece) {
+    cs_pipeline pipeline = {.net = net,
+                            .call = call,
+                            .total = call->largest,
+                            .piece = piece,
+                            .start_round = pairwise_round,
+                            .rounds = cs_window_rounds(net->size) + 1};
     CS_TRY(cs_pipeline_run(&pipeline));
     return exchange_on_node(net, call);
 }

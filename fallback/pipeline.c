@@ -60,7 +60,7 @@ static collshim_status all_gather_round(const cs_pipeline *pipeline, cs_lane *la
 
 collshim_status cs_pipeline_all_gather(cs_pipeline pipeline, size_t gathered) {
     cs_network *net = pipeline.net;
-    if (pipeline.total > pipeline.piece || gathered > CS_ENVELOPE_BYTES) {
+    if (!cs_rides_in_agreement(pipeline.total, pipeline.piece, gathered)) {
         pipeline.start_round = all_gather_round;
         pipeline.rounds = cs_leads(net) ? cs_log_rounds(net) : 0;
         return cs_pipeline_run(&pipeline);

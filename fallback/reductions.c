@@ -65,16 +65,11 @@ static collshim_status deliver_whole(const cs_pipeline *pipeline, cs_lane *lane)
     return hand_back(pipeline, lane, lane->in);
 }
 
-/* What a node's block may hold, so that all blocks fit in a lane. */
-static size_t block_limit(const cs_network *net) {
-    return cs_whole_lines(cs_min(net->message_bytes, net->lane_bytes / (size_t)net->layout->nodes));
-}
-
-collshim_status cs_reduce_by_bruck_all_gather(cs_network *net, const cs_call *call) {
+collshim_status cs_reduce_by_bruck_all_gather(cs_network *net, const cs_call *call, size_t piece) {
     cs_pipeline pipeline = {.net = net,
                             .call = call,
                             .total = call->send.bytes,
-                            .piece = block_limit(net),
+                            .piece = piece,
                             .collect = collect_whole,
                             .deliver = deliver_whole};
     return cs_pipeline_all_gather(pipeline, call->send.bytes * (size_t)net->layout->nodes);
@@ -128,12 +123,13 @@ static collshim_status deliver_slices(const cs_pipeline *pipeline, cs_lane *lane
     return hand_back(pipeline, lane, lane->out);
 }
 
-static collshim_status reduce_by_slices(cs_network *net, const cs_call *call, bool bruck) {
+static collshim_status reduce_by_slices(cs_network *net, const cs_call *call, size_t piece,
+                                        bool bruck) {
     int nodes = net->layout->nodes;
     cs_pipeline pipeline = {.net = net,
                             .call = call,
                             .total = call->send.bytes,
-                            .piece = block_limit(net) * (size_t)nodes,
+                            .piece = piece,
                             .collect = collect_slices,
                             .deliver = deliver_slices,
                             .start_round = slices_round,
@@ -143,12 +139,12 @@ static collshim_status reduce_by_slices(cs_network *net, const cs_call *call, bo
     return cs_pipeline_run(&pipeline);
 }
 
-collshim_status cs_reduce_pairwise(cs_network *net, const cs_call *call) {
-    return reduce_by_slices(net, call, false);
+collshim_status cs_reduce_pairwise(cs_network *net, const cs_call *call, size_t piece) {
+    return reduce_by_slices(net, call, piece, false);
 }
 
-collshim_status cs_reduce_by_bruck_all_to_all(cs_network *net, const cs_call *call) {
-    return reduce_by_slices(net, call, true);
+collshim_status cs_reduce_by_bruck_all_to_all(cs_network *net, const cs_call *call, size_t piece) {
+    return reduce_by_slices(net, call, piece, true);
 }
 
 /* A node's block is one piece of the part of each of its ranks. */
@@ -182,11 +178,12 @@ static collshim_status deliver_parts(const cs_pipeline *pipeline, cs_lane *lane)
                                 .recv = cs_whole(call->recv.view, lane->offset, mine)});
 }
 
-static collshim_status reduce_scatter(cs_network *net, const cs_call *call, bool bruck) {
+static collshim_status reduce_scatter(cs_network *net, const cs_call *call, size_t piece,
+                                      bool bruck) {
     cs_pipeline pipeline = {.net = net,
                             .call = call,
                             .total = call->largest,
-                            .piece = cs_whole_lines(block_limit(net) / (size_t)net->layout->widest),
+                            .piece = piece,
                             .collect = collect_parts,
                             .deliver = deliver_parts,
                             .start_round = scatter_and_reduce,
@@ -195,10 +192,11 @@ static collshim_status reduce_scatter(cs_network *net, const cs_call *call, bool
     return cs_pipeline_run(&pipeline);
 }
 
-collshim_status cs_reduce_scatter_pairwise(cs_network *net, const cs_call *call) {
-    return reduce_scatter(net, call, false);
+collshim_status cs_reduce_scatter_pairwise(cs_network *net, const cs_call *call, size_t piece) {
+    return reduce_scatter(net, call, piece, false);
 }
 
-collshim_status cs_reduce_scatter_by_bruck_all_to_all(cs_network *net, const cs_call *call) {
-    return reduce_scatter(net, call, true);
+collshim_status cs_reduce_scatter_by_bruck_all_to_all(cs_network *net, const cs_call *call,
+                                                      size_t piece) {
+    return reduce_scatter(net, call, piece, true);
 }

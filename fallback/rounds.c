@@ -2,9 +2,9 @@
 
 #include "base/try.h"
 
-int cs_log_rounds(const cs_network *net) {
+int cs_log2_up(int nodes) {
     int rounds = 0;
-    while (1 << rounds < net->layout->nodes) {
+    while (1L << rounds < nodes) {
         rounds++;
     }
     return rounds;

@@ -5,7 +5,11 @@
 #include "fallback/network.h"
 
 /* ceil(log2 nodes) */
-int cs_log_rounds(const cs_network *net);
+int cs_log2_up(int nodes);
+
+static inline int cs_log_rounds(const cs_network *net) {
+    return cs_log2_up(net->layout->nodes);
+}
 
 /* Rounds that it takes to meet `peers` peers, a window at a time. */
 static inline int cs_window_rounds(int peers) {
@@ -14,6 +18,11 @@ static inline int cs_window_rounds(int peers) {
 
 static inline size_t cs_block_bytes(const cs_lane *lane, int node) {
     return lane->bounds[node + 1] - lane->bounds[node];
+}
+
+/* Whether an all-gather of one call of `total` bytes, `gathered` in all, fits in the agreement. */
+static inline bool cs_rides_in_agreement(size_t total, size_t piece, size_t gathered) {
+    return total <= piece && gathered <= CS_ENVELOPE_BYTES;
 }
 
 /* Bruck's all-gather: each node starts with its own block in `out`, and ends with all of them. It

@@ -384,6 +384,40 @@ collshim_status collshim_query_capability(collshim_backend backend, collshim_ope
                                           collshim_dtype dtype, collshim_redop redop,
                                           collshim_capability *capability);
 
+/* A collective in a job that need not be running, whose ranks are spread evenly over its nodes. */
+typedef struct collshim_plan_query {
+    size_t struct_size;
+    collshim_backend backend; /* zero for COLLSHIM_BACKEND */
+    int ranks;
+    int nodes;
+    collshim_operation operation;
+    collshim_dtype dtype;
+    collshim_redop redop;
+    size_t bytes; /* in a rank's buffer; for a call with a part for each rank, in one part */
+} collshim_plan_query;
+
+/* What one level does. A node's phase in a plan across nodes is for one of the network's pieces. */
+typedef struct collshim_plan_phase {
+    size_t struct_size;
+    const char *level;          /* "node" or "network" */
+    const char *algorithm;      /* as in COLLSHIM_ALGORITHM; NULL past the last phase */
+    const char *routine;        /* MPI's own collective, whose cost is left out below; or NULL */
+    collshim_operation pattern; /* the collective that this level runs */
+    int members;                /* the node's ranks, or the nodes */
+    size_t bytes;               /* of that collective, counted as in the query */
+    size_t piece;               /* the bytes that it is cut into */
+    /* Bounds for the busiest rank. On a node: steps, and bytes copied into shared memory. On the
+     * network: messages, and bytes sent. */
+    size_t steps;
+    size_t moved;
+} collshim_plan_phase;
+
+/* The phases of the call's plan, numbered from zero in the order that they run. It follows this
+ * machine's caches and the settings, and refuses what a job would. `auto` is taken to run over MPI,
+ * unless COLLSHIM_MPI is none. */
+collshim_status collshim_query_plan(const collshim_plan_query *query, int index,
+                                    collshim_plan_phase *phase);
+
 typedef struct collshim_group_info {
     size_t struct_size;
     collshim_backend backend; /* COLLSHIM_BACKEND_AUTO only if it works on two levels */
@@ -403,17 +437,18 @@ typedef struct collshim_launch_info {
     const char *launcher; /* "mpirun", "srun", "torchrun", "environment", "none", ... */
     int rank;
     int size;
-    bool mpi_job; /* the ranks can meet through the MPI that the library was built with */
+    bool mpi_job; /* the ranks can meet through the MPI that the library has loaded */
 } collshim_launch_info;
 
-/* What collshim_init() would find in the environment, or its error. Starts nothing. */
+/* What collshim_init() would find in the environment, or its error. It may load MPI, but starts
+ * nothing. */
 collshim_status collshim_query_launch(collshim_launch_info *info);
 
 typedef struct collshim_library_info {
     size_t struct_size;
     const char *version;
-    const char *mpi_version;
-    const char *kernels; /* the set in use: "avx512", "avx2" or "portable" */
+    const char *mpi_version; /* of the MPI that the `mpi` backend would use, or "none" */
+    const char *kernels;     /* the set in use: "avx512", "avx2" or "portable" */
     bool has_libgloo;
 } collshim_library_info;
 

@@ -1,85 +1,113 @@
 # Tests of internals link the convenience library; everything else links libcollshim.la.
 noinst_LTLIBRARIES += libcore.la
-libcore_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS) $(HWLOC_CFLAGS)
+libcore_la_CPPFLAGS = $(AM_CPPFLAGS) $(HWLOC_CFLAGS)
 libcore_la_CFLAGS = $(AM_CFLAGS) -fno-semantic-interposition -fno-plt
-libcore_la_LIBADD = $(MPI_LIBS) $(HWLOC_LIBS) -lm
+libcore_la_LIBADD = $(HWLOC_LIBS) -ldl -lm
 libcore_la_SOURCES = \
-	fallback/agreement.c fallback/agreement.h \
-	fallback/broadcast.c \
+	base/arena.c base/arena.h \
+	base/backoff.c base/backoff.h \
 	base/call.h \
+	base/clock.h \
+	base/error.c base/error.h \
+	base/hash.c base/hash.h \
+	base/log.c base/log.h \
+	base/process.c base/process.h \
+	base/recorder.c base/recorder.h \
+	base/reduction.h \
+	base/sized.c base/sized.h \
+	base/sizes.h \
+	base/strands.h \
+	base/tables.c base/tables.h \
+	base/text.c base/text.h \
+	base/thread.c base/thread.h \
+	base/try.h \
+	base/view.c base/view.h \
+	fallback/agreement.c fallback/agreement.h \
+	fallback/barrier.c \
+	fallback/broadcast.c \
 	fallback/compositions.h \
 	fallback/gather.c \
 	fallback/native.c \
 	fallback/network.c fallback/network.h \
 	fallback/pairwise.c \
 	fallback/pipeline.c fallback/pipeline.h \
-	base/reduction.h \
 	fallback/reductions.c \
 	fallback/rounds.c fallback/rounds.h \
-	base/sizes.h \
-	base/try.h \
-	base/view.c base/view.h \
-	lib/alone.c lib/alone.h \
-	base/clock.h \
-	base/process.c base/process.h base/thread.c base/thread.h \
-	lib/forming.c \
-	lib/group.c lib/group.h \
-	base/hash.c base/hash.h \
-	lib/init.c \
-	lib/job.c lib/job.h \
-	lib/process.c lib/process.h \
-	lib/queries.c \
-	lib/service.c lib/service.h \
-	base/sized.c base/sized.h \
-	base/strands.h \
-	base/tables.c base/tables.h \
 	fallback/wait_threads.c fallback/wait_threads.h \
-	base/backoff.c base/backoff.h \
-	lib/calls/allocation.c \
-	base/arena.c base/arena.h \
-	lib/calls/collectives.c \
-	lib/calls/describe.c lib/calls/describe.h \
-	lib/calls/hosting.c lib/calls/hosting.h \
-	lib/calls/overlap.c lib/calls/overlap.h \
-	lib/calls/plan.c lib/calls/plan.h \
-	lib/calls/queue.c lib/calls/queue.h \
-	lib/calls/request.c lib/calls/request.h \
-	lib/calls/run.c lib/calls/run.h \
-	lib/calls/count_exchange.c lib/calls/count_exchange.h \
-	lib/calls/tensors.c lib/calls/tensors.h \
-	lib/calls/transfers.c \
-	base/error.c base/error.h \
-	lib/diagnostics/failure.c lib/diagnostics/failure.h \
-	base/log.c base/log.h \
-	base/recorder.c base/recorder.h \
-	lib/diagnostics/roll_call.c lib/diagnostics/roll_call.h \
-	base/text.c base/text.h \
-	lib/diagnostics/trace.c lib/diagnostics/trace.h \
-	lib/diagnostics/watchdog.c lib/diagnostics/watchdog.h \
-	lib/mail/awaiting.c \
+	lib/api/buffers.c \
+	lib/api/collectives.c \
+	lib/api/communicators.c \
+	lib/api/describe.c lib/api/describe.h \
+	lib/api/environment.c lib/api/environment.h \
+	lib/api/exit.c lib/api/exit.h \
+	lib/api/forming.c lib/api/forming.h \
+	lib/api/group.c lib/api/group.h \
+	lib/api/groups.c \
+	lib/api/init.c lib/api/init.h \
+	lib/api/job.c lib/api/job.h \
+	lib/api/overlap.c lib/api/overlap.h \
+	lib/api/planning.c \
+	lib/api/queries.c \
+	lib/api/requests.c \
+	lib/api/submit.c lib/api/submit.h \
+	lib/api/tensors.c lib/api/tensors.h \
+	lib/api/terms.c lib/api/terms.h \
+	lib/api/transfers.c \
 	lib/channel/channel.c lib/channel/channel.h \
-	lib/mail/messages.c lib/mail/messages.h \
 	lib/channel/packet.c lib/channel/packet.h \
 	lib/channel/wire.c lib/channel/wire.h \
+	lib/coll/algorithms.c lib/coll/algorithms.h \
+	lib/coll/alone.c lib/coll/alone.h \
+	lib/coll/costs.c lib/coll/costs.h \
+	lib/coll/count_exchange.c lib/coll/count_exchange.h \
+	lib/coll/deadlines.c lib/coll/deadlines.h \
+	lib/coll/engine.h \
+	lib/coll/execute.c lib/coll/execute.h \
+	lib/coll/forced.c lib/coll/forced.h \
+	lib/coll/plan.c lib/coll/plan.h \
+	lib/coll/queue.c lib/coll/queue.h \
+	lib/coll/reduction.c lib/coll/reduction.h \
+	lib/coll/rules.c lib/coll/rules.h \
+	lib/coll/run.c lib/coll/run.h \
+	lib/coll/setup.c lib/coll/setup.h \
+	lib/coll/shape.c lib/coll/shape.h \
+	lib/control/control.c lib/control/control.h \
+	lib/control/diagnosis.c lib/control/diagnosis.h \
+	lib/control/failure.c lib/control/failure.h \
+	lib/control/joining.c lib/control/joining.h \
+	lib/control/members.c lib/control/members.h \
+	lib/control/request.c lib/control/request.h \
+	lib/control/roll_call.c lib/control/roll_call.h \
+	lib/control/sequence.h \
+	lib/control/service.c lib/control/service.h \
+	lib/control/trace.c lib/control/trace.h \
+	lib/control/watchdog.c lib/control/watchdog.h \
 	lib/mpi/collectives.c \
 	lib/mpi/communicators.c \
 	lib/mpi/internal.h \
+	lib/mpi/libraries.c lib/mpi/libraries.h \
+	lib/mpi/loader.c lib/mpi/loader.h \
 	lib/mpi/numbering.c \
 	lib/mpi/runtime.c \
 	lib/mpi/session.h \
 	lib/mpi/transport.c \
+	lib/p2p/deadlines.c lib/p2p/deadlines.h \
+	lib/p2p/matching.c lib/p2p/matching.h \
+	lib/p2p/messages.h \
+	lib/p2p/p2p.c lib/p2p/p2p.h \
 	lib/shm/algorithms.h \
 	lib/shm/buffers.c lib/shm/buffers.h \
-	lib/shm/zero_copy.c \
-	lib/shm/distance.c \
-	lib/shm/distance.h \
+	lib/shm/distance.c lib/shm/distance.h \
 	lib/shm/movement.c \
 	lib/shm/node.c lib/shm/node.h \
+	lib/shm/pair.c lib/shm/pair.h \
+	lib/shm/pieces.h \
 	lib/shm/reductions.c \
 	lib/shm/rings.c lib/shm/rings.h \
 	lib/shm/segment.c lib/shm/segment.h \
-	lib/shm/stream.c lib/shm/stream.h \
 	lib/shm/steps.c lib/shm/steps.h \
+	lib/shm/stream.c lib/shm/stream.h \
+	lib/shm/zero_copy.c \
 	lib/topology/topology.c lib/topology/topology.h
 
 lib_LTLIBRARIES = libcollshim.la
@@ -87,6 +115,6 @@ libcollshim_la_SOURCES =
 libcollshim_la_LIBADD = libcore.la
 # nodelete: the library has threads and an exit handler, so dlclose must not unmap it.
 libcollshim_la_LDFLAGS = -version-info $(ABI_VERSION) -Wl,-z,nodelete \
-	-Wl,--version-script=$(srcdir)/lib/collshim.map
+	-Wl,--version-script=$(srcdir)/lib/collshim.map $(MPI_RPATH)
 EXTRA_libcollshim_la_DEPENDENCIES = lib/collshim.map
 EXTRA_DIST += lib/collshim.map

@@ -56,6 +56,8 @@ def collect(installed: Path, native: Path) -> None:
     shutil.copytree(installed / "include", native / "include")
     (native / "lib").mkdir()
     shutil.copy2(installed / "lib/libcollshim.so.0", native / "lib")  # wheels hold no links
+    for plugin in installed.glob("lib/libcollshim-mpi-*.so"):
+        shutil.copy2(plugin, native / "lib")
 
 
 class NativeBuildHook(BuildHookInterface):  # type: ignore[type-arg]

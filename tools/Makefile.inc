@@ -9,6 +9,7 @@ tools_collshim_SOURCES = \
 	tools/info.c \
 	tools/main.c \
 	tools/output.c tools/output.h \
+	tools/plan.c \
 	tools/run.c tools/run.h \
 	tools/trace/record.c tools/trace/record.h \
 	tools/trace/report.c tools/trace/timeline.c tools/trace/trace.c

@@ -11,14 +11,17 @@ static const struct command {
     const char *arguments;
     const char *purpose;
     int (*run)(int argc, char **argv);
+    const char *options; /* for its own help */
 } commands[] = {
     {"info", "[--json]", "Show the library, its settings and what each backend can do",
-     info_command},
+     info_command, ""},
+    {"plan", "[OPTION...] OPERATION BYTES", "Show how a collective would run, and its cost",
+     plan_command, plan_options},
     {"doctor", "", "Check a job's start-up; run it alone or under the job's launcher",
-     doctor_command},
-    {"trace", "[--timeline FILE] FOLDER", "Compare the ranks' flight records", trace_command},
+     doctor_command, ""},
+    {"trace", "[--timeline FILE] FOLDER", "Compare the ranks' flight records", trace_command, ""},
     {"run", "COMMAND...", "Run a PyTorch program with collshim in place of mpi and gloo",
-     run_command},
+     run_command, ""},
 };
 
 enum { COMMANDS = sizeof commands / sizeof *commands };
@@ -31,7 +34,7 @@ static void print_usage(FILE *out) {
     fputs("usage: collshim COMMAND | --help | --version\n\n", out);
     for (const struct command *command = commands; command < commands + COMMANDS; command++) {
         int width = fprintf(out, "  %s %s", command->name, command->arguments);
-        fprintf(out, "%*s%s\n", 34 - width, "", command->purpose);
+        fprintf(out, "%*s%s\n", 36 - width, "", command->purpose);
     }
     fputs("\nSee `man collshim`.\n", out);
 }
@@ -51,8 +54,9 @@ static int dispatch(int argc, char **argv) {
             continue;
         }
         if (argc > 1 && asks_for_help(argv[1])) {
-            printf("usage: collshim %s%s%s\n\n%s.\n", command->name, *command->arguments ? " " : "",
-                   command->arguments, command->purpose);
+            printf("usage: collshim %s%s%s\n\n%s.\n%s", command->name,
+                   *command->arguments ? " " : "", command->arguments, command->purpose,
+                   command->options);
             return EXIT_SUCCESS;
         }
         return command->run(argc, argv);

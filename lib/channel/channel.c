@@ -69,8 +69,8 @@ static bool write_to_ring(cs_channel *channel, int place, const cs_packet *packe
     cs_packet *record = cs_rings_reserve(&channel->rings, place, bytes);
     if (record) {
         if (packet->bytes) {
-            cs_stage(cs_rings_far(&channel->rings, place), payload, offset, (char *)(record + 1),
-                     packet->bytes);
+            cs_rings_fill(&channel->rings, place, (char *)(record + 1), payload, offset,
+                          packet->bytes);
         }
         *record = *packet;
         cs_rings_commit(&channel->rings, place, bytes);

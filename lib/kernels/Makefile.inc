@@ -12,6 +12,7 @@ libkernels_la_SOURCES = \
 	lib/kernels/loop.h \
 	lib/kernels/operators.h \
 	lib/kernels/portable.c \
+	lib/kernels/refill.c lib/kernels/refill.h lib/kernels/refill_loop.h \
 	lib/kernels/sets.h \
 	lib/kernels/template.h \
 	lib/kernels/vector.h

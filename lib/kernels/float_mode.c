@@ -40,9 +40,8 @@ static void restore_mode(float_mode mode) {
 #endif
 
 void cs_run_in_default_float_mode(void *out, const void *const *sources, int n, size_t count,
-                                  const cs_scaling *scaling, const cs_refill *refill,
-                                  cs_kernel *kernel) {
+                                  const cs_scaling *scaling, cs_kernel *kernel) {
     const float_mode previous = enter_default_mode();
-    kernel(out, sources, n, count, scaling, refill);
+    kernel(out, sources, n, count, scaling);
     restore_mode(previous);
 }

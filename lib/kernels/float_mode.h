@@ -29,7 +29,6 @@ static inline bool cs_float_mode_is_default(void) {
 
 /* Calls `kernel` in the default mode, and then puts the thread's own mode back. */
 void cs_run_in_default_float_mode(void *out, const void *const *sources, int n, size_t count,
-                                  const cs_scaling *scaling, const cs_refill *refill,
-                                  cs_kernel *kernel);
+                                  const cs_scaling *scaling, cs_kernel *kernel);
 
 #endif

@@ -10,6 +10,7 @@ typedef struct cs_kernel_set {
     /* NULL where a pair has no meaning. AVG and PREMUL_SUM are both the scaled sum, and no other
      * kernel reads the scaling. Integers wrap before they are divided. */
     cs_kernel *kernels[CS_DTYPES][CS_REDOPS];
+    const struct cs_refilling_twin *twins; /* see refill.h; ends in zeros */
 } cs_kernel_set;
 
 /* The set called "avx512", "avx2" or "portable", or for "auto" the best of them. NULL if this CPU

@@ -81,30 +81,22 @@ ALWAYS_INLINE void reduce_pair(const recipe *how, void *out, const void *const p
     store(out, at, VECTOR_BYTES, leave(how, apply(how->combine, a, b), divisor));
 }
 
-ALWAYS_INLINE void refill_line(cs_refill refill, size_t line) {
+ALWAYS_INLINE void reduce_pair_line(const recipe *how, void *out, const void *const pair[2],
+                                    const double weights[2], double divisor, size_t line) {
 #pragma GCC unroll 4
     for (size_t at = 0; at < CS_LINE; at += VECTOR_BYTES) {
-        store(refill.to, line + at, VECTOR_BYTES, load(refill.from, line + at, VECTOR_BYTES));
+        reduce_pair(how, out, pair, weights, divisor, line + at);
     }
 }
 
-/* The usual case, with all that does not change held in registers. Returns the bytes done, of which
- * it has refilled those in the strands. */
+/* Two sources, with all that does not change held in registers. Returns the bytes done. */
 ALWAYS_INLINE size_t reduce_two(const recipe *how, void *out, const void *const *sources,
-                                const cs_scaling *scaling, size_t bytes, cs_refill refill) {
+                                const cs_scaling *scaling, size_t bytes) {
     const void *const pair[2] = {sources[0], sources[1]};
     const double weights[2] = {weight_of(how, scaling, 0), weight_of(how, scaling, 1)};
     const size_t strand = cs_strand_bytes(bytes), end = bytes - bytes % VECTOR_BYTES;
-    for (size_t start = 0; start < strand; start += CS_LINE) {
-        for (size_t line = start; line < CS_STRANDS * strand; line += strand) {
-#pragma GCC unroll 4
-            for (size_t at = 0; at < CS_LINE; at += VECTOR_BYTES) {
-                reduce_pair(how, out, pair, weights, scaling->divisor, line + at);
-            }
-            if (refill.to) {
-                refill_line(refill, line);
-            }
-        }
+    CS_FOR_EACH_LINE (line, strand) {
+        reduce_pair_line(how, out, pair, weights, scaling->divisor, line);
     }
     for (size_t at = CS_STRANDS * strand; at < end; at += VECTOR_BYTES) {
         reduce_pair(how, out, pair, weights, scaling->divisor, at);
@@ -113,11 +105,10 @@ ALWAYS_INLINE size_t reduce_two(const recipe *how, void *out, const void *const 
 }
 
 ALWAYS_INLINE void reduce(const recipe *how, void *out, const void *const *sources, int n,
-                          size_t bytes, const cs_scaling *given, const cs_refill *asked) {
-    /* Copies, which no store to `out` can change. */
+                          size_t bytes, const cs_scaling *given) {
+    /* A copy, which no store to `out` can change. */
     const cs_scaling scaling = how->scaled ? *given : (cs_scaling){1, NULL, 1};
-    const cs_refill refill = asked ? *asked : (cs_refill){NULL, NULL};
-    size_t at = n == 2 ? reduce_two(how, out, sources, &scaling, bytes, refill) : 0;
+    size_t at = n == 2 ? reduce_two(how, out, sources, &scaling, bytes) : 0;
     for (; at + BLOCK_BYTES <= bytes; at += BLOCK_BYTES) {
         reduce_block(how, out, sources, n, &scaling, at, BLOCK_VECTORS, VECTOR_BYTES);
     }
@@ -126,10 +117,6 @@ ALWAYS_INLINE void reduce(const recipe *how, void *out, const void *const *sourc
     }
     if (at < bytes) {
         reduce_block(how, out, sources, n, &scaling, at, 1, bytes % PIECE_BYTES);
-    }
-    if (refill.to) {
-        const size_t done = n == 2 ? CS_STRANDS * cs_strand_bytes(bytes) : 0;
-        memcpy((char *)refill.to + done, (const char *)refill.from + done, bytes - done);
     }
 }
 

@@ -5,26 +5,26 @@
 
 #include "lib/kernels/float_mode.h"
 #include "lib/kernels/loop.h"
+#include "lib/kernels/refill_loop.h"
 #include "lib/kernels/sets.h"
 
 #define PARAMETERS                                                                                 \
-    void *out, const void *const *sources, int n, size_t count, const cs_scaling *scaling,         \
-        const cs_refill *refill
+    void *out, const void *const *sources, int n, size_t count, const cs_scaling *scaling
 
 #define KERNEL(name, type, combine, element_bytes, is_scaled)                                      \
     __attribute__((flatten, noinline)) static void name(PARAMETERS) {                              \
         static const recipe how = {&(type), combine, is_scaled};                                   \
         if ((type).splat && !cs_float_mode_is_default()) {                                         \
-            cs_run_in_default_float_mode(out, sources, n, count, scaling, refill, name);           \
+            cs_run_in_default_float_mode(out, sources, n, count, scaling, name);                   \
             return;                                                                                \
         }                                                                                          \
-        reduce(&how, out, sources, n, (element_bytes)*count, scaling, refill);                     \
+        reduce(&how, out, sources, n, (element_bytes)*count, scaling);                             \
     }
 
 /* A kernel that is another one, on `parts` times as many elements. */
 #define BY_PARTS(name, kernel, parts)                                                              \
     static void name(PARAMETERS) {                                                                 \
-        kernel(out, sources, n, (parts)*count, scaling, refill);                                   \
+        kernel(out, sources, n, (parts)*count, scaling);                                           \
     }
 
 /* Wrapping products distribute over the sum, so the factor can come after it. No set divides
@@ -33,16 +33,13 @@
     static void name(PARAMETERS) {                                                                 \
         const uint64_t factor = (uint64_t)(int64_t)scaling->factor;                                \
         const wide divisor = (wide)scaling->divisor;                                               \
-        sum(out, sources, n, count, scaling, NULL);                                                \
+        sum(out, sources, n, count, scaling);                                                      \
         for (size_t at = 0; at < count * sizeof(element); at += sizeof(element)) {                 \
             element value;                                                                         \
             memcpy(&value, (char *)out + at, sizeof value);                                        \
             value = (element)(factor * (uint64_t)value);                                           \
             value = divisor == 1 ? value : (element)(value / divisor);                             \
             memcpy((char *)out + at, &value, sizeof value);                                        \
-        }                                                                                          \
-        if (refill) {                                                                              \
-            memcpy(refill->to, refill->from, count * sizeof(element));                             \
         }                                                                                          \
     }
 
@@ -88,6 +85,14 @@ FLOAT_KERNELS(float64, f64, 8)
 COMPLEX_KERNELS(complex64, float32, f32, 8)
 COMPLEX_KERNELS(complex128, float64, f64, 16)
 
+REFILLING_SUMS(float16, f32)
+REFILLING_SUMS(bfloat16, f32)
+REFILLING_SUMS(float32, f32)
+REFILLING_SUMS(float64, f64)
+
+static const cs_refilling_twin twins[] = {
+    TWINS(float16), TWINS(bfloat16), TWINS(float32), TWINS(float64), {0}};
+
 #define SCALED(type) [COLLSHIM_AVG] = scaled_##type, [COLLSHIM_PREMUL_SUM] = scaled_##type
 #define ARITHMETIC(type) [COLLSHIM_SUM] = sum_##type, [COLLSHIM_PRODUCT] = product_##type
 #define ORDERED(type) [COLLSHIM_MIN] = min_##type, [COLLSHIM_MAX] = max_##type
@@ -114,6 +119,7 @@ const cs_kernel_set SET = {
         [COLLSHIM_COMPLEX64] = {ARITHMETIC(complex64), SCALED(complex64)},
         [COLLSHIM_COMPLEX128] = {ARITHMETIC(complex128), SCALED(complex128)},
     },
+    twins,
 };
 
 #endif

@@ -47,7 +47,8 @@ static collshim_status read_launcher(const char *launcher, const char *rank_name
 /* sbatch sets SLURM_PROCID and SLURM_NTASKS too, for a script that runs once. Only a step counts.
  */
 static collshim_status find_launcher(cs_mpi_family family, cs_launch *launch) {
-    bool srun_serves_mpi = cs_variable_is_set(family == CS_OPEN_MPI ? "PMIX_RANK" : "PMI_RANK");
+    bool srun_serves_mpi =
+        family != CS_NO_MPI && cs_variable_is_set(family == CS_OPEN_MPI ? "PMIX_RANK" : "PMI_RANK");
     cs_launch step = alone;
     CS_TRY(read_launcher("srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", srun_serves_mpi, &step));
     *launch = step;
@@ -57,6 +58,18 @@ static collshim_status find_launcher(cs_mpi_family family, cs_launch *launch) {
     }
     return read_launcher("mpirun", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE",
                          family == CS_OPEN_MPI, launch);
+}
+
+cs_mpi_family cs_launcher_family(bool *its_own) {
+    for (cs_mpi_family family = 0; family < CS_NO_MPI; family++) {
+        cs_launch launch;
+        if (find_launcher(family, &launch) == COLLSHIM_OK && launch.mpi_job) {
+            *its_own = strcmp(launch.launcher, "srun") != 0;
+            return family;
+        }
+    }
+    *its_own = false;
+    return CS_NO_MPI;
 }
 
 static collshim_status read_if_set(const char *name, int least, int *integer) {

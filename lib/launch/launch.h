@@ -6,8 +6,12 @@
 
 #include <collshim/backend.h>
 
-/* Which launchers can start the MPI that the library was built with. */
-typedef enum cs_mpi_family { CS_OPEN_MPI, CS_MPICH } cs_mpi_family;
+/* Says which launchers can start an MPI. */
+typedef enum cs_mpi_family { CS_OPEN_MPI, CS_MPICH, CS_NO_MPI } cs_mpi_family;
+
+/* The family that the innermost launcher can start. `*its_own` is false for srun, which comes with
+ * no MPI library. */
+cs_mpi_family cs_launcher_family(bool *its_own);
 
 typedef struct cs_launch {
     const char *launcher; /* static */

@@ -37,8 +37,8 @@ static collshim_status nowhere_to_meet(const cs_launch *launch, const char *miss
                     "COLLSHIM_RENDEZVOUS_DIR to a folder that all ranks share.",
                     launch->rank, launch->size, missing,
                     foreign ? ", and the job's launcher belongs to another MPI than the one that "
-                              "collshim was built with. Use the mpirun of the MPI that `collshim "
-                              "info` shows, or do without MPI."
+                              "collshim has loaded, if any. Set COLLSHIM_MPI to the launcher's "
+                              "libmpi, or do without MPI."
                             : ".");
 }
 

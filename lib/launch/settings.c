@@ -67,6 +67,16 @@ static bool read_chunk(cs_value value, cs_settings *settings) {
            (cs_value_bytes(value, &settings->chunk) && settings->chunk >= SMALLEST_CHUNK);
 }
 
+static bool read_algorithm(cs_value value, cs_settings *settings) {
+    return cs_value_text(value, settings->algorithm, sizeof settings->algorithm);
+}
+
+static bool read_mpi(cs_value value, cs_settings *settings) {
+    int choice = cs_value_choice(value, "auto|none");
+    settings->no_mpi = choice == 1;
+    return choice >= 0 || cs_value_text(value, settings->mpi, sizeof settings->mpi);
+}
+
 static const struct setting {
     const char *name;
     const char *choices;
@@ -88,6 +98,10 @@ static const struct setting {
      read_kernels},
     {PREFIX "CHUNK", "auto, or 64 bytes to under 2G, such as 4096 or 128K", "auto",
      "The bytes that move in one step", read_chunk},
+    {PREFIX "ALGORITHM", "auto, or OPERATION=NAME,... in under 1024 bytes", "auto",
+     "Forces algorithms, which `collshim plan` names", read_algorithm},
+    {PREFIX "MPI", "auto, none, or the path of an MPI library", "auto",
+     "The MPI to load, where the program has none", read_mpi},
     {PREFIX "CACHE_DIR", FOLDER, "", "Where Python keeps the compiled PyTorch adapter", NULL},
     {PREFIX "RUN", "set by `collshim run`", "",
      "Has Python serve PyTorch's requests for mpi and gloo", NULL},

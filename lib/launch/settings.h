@@ -12,8 +12,11 @@ typedef struct cs_settings {
     double timeout;
     double warn_after;
     cs_log_level log;
-    const char *kernels;           /* a name for cs_kernels_find(); static */
-    size_t chunk;                  /* bytes per step, 64 or more; 0 to size it from the caches */
+    const char *kernels;  /* a name for cs_kernels_find(); static */
+    size_t chunk;         /* bytes per step, 64 or more; 0 to size it from the caches */
+    char algorithm[1024]; /* for cs_forced_read() */
+    bool no_mpi;
+    char mpi[PATH_MAX];            /* the library to load; empty to leave that open */
     char node[64];                 /* only ranks with equal labels try to share memory */
     char trace_dir[PATH_MAX];      /* empty if unset */
     char rendezvous_dir[PATH_MAX]; /* empty if unset */

@@ -44,6 +44,15 @@ cs_value cs_value_of(const char *text) {
     return text ? trimmed(text, (int)strnlen(text, INT_MAX)) : (cs_value){"", 0};
 }
 
+cs_value cs_value_take(cs_value *rest, char separator) {
+    const char *end = memchr(rest->chars, separator, (size_t)rest->length);
+    int length = end ? (int)(end - rest->chars) : rest->length;
+    int skipped = length + (end != NULL);
+    cs_value taken = trimmed(rest->chars, length);
+    *rest = trimmed(rest->chars + skipped, rest->length - skipped);
+    return taken;
+}
+
 cs_value cs_variable(const char *name) {
     return cs_value_of(getenv(name));
 }

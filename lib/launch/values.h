@@ -16,6 +16,10 @@ typedef struct cs_value {
 /* `text` without the white space around it. NULL is empty. */
 cs_value cs_value_of(const char *text);
 
+/* Takes the text up to the first `separator`, or all of it, off the front of `rest`. Neither keeps
+ * the separator, or white space around it. */
+cs_value cs_value_take(cs_value *rest, char separator);
+
 /* An environment variable. One that is unset is empty. */
 cs_value cs_variable(const char *name);
 

@@ -1,56 +1,108 @@
-/* The calls of collshim/mpi.h. */
-#include "base/sized.h"
-#include "base/tables.h"
+/* A job's own communicators, and those that it takes from the program or hands to it. */
+#include "base/error.h"
+#include "base/process.h"
 #include "base/try.h"
-#include "lib/calls/run.h"
-#include "lib/diagnostics/watchdog.h"
 #include "lib/mpi/internal.h"
 
-#include <collshim/mpi.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
-collshim_status collshim_init_from_mpi_comm(const collshim_config *config, MPI_Comm comm,
-                                            collshim_group **group) {
-    if (!group) {
-        return cs_error(COLLSHIM_ERROR_ARGUMENT, "init_from_mpi_comm: `group` is NULL");
+collshim_status cs_mpi_open(cs_mpi_handle comm, const cs_settings *settings, cs_mpi **mpi) {
+    cs_mpi *made = malloc(sizeof *made);
+    if (!made) {
+        return cs_no_memory();
     }
-    *group = NULL;
-    collshim_config complete = {.struct_size = sizeof complete};
-    if (config) {
-        CS_TRY(cs_sized_read("collshim_config", config, &complete, sizeof complete));
+    cs_mpi_routines->Comm_rank(comm, &made->rank);
+    cs_mpi_routines->Comm_size(comm, &made->size);
+    made->warn_after = settings->warn_after;
+    cs_mpi_limits limits = {settings->warn_after, settings->timeout};
+    collshim_status status = cs_mpi_duplicate(comm, limits, &made->messages);
+    if (status == COLLSHIM_OK) {
+        status = cs_mpi_duplicate(made->messages, limits, &made->parent);
     }
-    cs_settings settings;
-    CS_TRY(cs_settings_read(&complete, &settings));
-    CS_TRY(cs_mpi_prepare(false, &settings));
+    if (status == COLLSHIM_OK) {
+        *mpi = made;
+    } else {
+        cs_process_park(made);
+    }
+    return status;
+}
+
+collshim_status cs_mpi_open_world(const cs_settings *settings, cs_mpi **mpi) {
+    CS_TRY(cs_mpi_prepare(true, settings));
+    return cs_mpi_open(cs_mpi_routines->comm_world, settings, mpi);
+}
+
+void cs_mpi_close(cs_mpi *mpi, bool clean) {
+    if (clean) {
+        cs_mpi_routines->Comm_free(&mpi->parent);
+        cs_mpi_routines->Comm_free(&mpi->messages);
+    }
+    free(mpi);
+}
+
+cs_launch cs_mpi_launch(const cs_mpi *mpi) {
+    return (cs_launch){"MPI", mpi->rank, mpi->size, true};
+}
+
+static collshim_status exchange(void *context, const void *mine, void *all, size_t bytes,
+                                double timeout) {
+    const cs_mpi *mpi = context;
+    char *room = malloc(bytes * (size_t)mpi->size + 1);
+    if (!room) {
+        return cs_no_memory();
+    }
+    memcpy(room + bytes * (size_t)mpi->rank, mine, bytes);
+    cs_mpi_handle request;
+    collshim_status status = CS_MPI(Iallgather, room, (int)bytes, mpi->messages, &request);
+    cs_mpi_limits limits = {mpi->warn_after, timeout};
+    if (status != COLLSHIM_OK || (status = cs_mpi_await(&request, limits)) != COLLSHIM_OK) {
+        cs_process_park(room);
+        return status;
+    }
+    memcpy(all, room, bytes * (size_t)mpi->size);
+    free(room);
+    return COLLSHIM_OK;
+}
+
+collshim_rendezvous cs_mpi_rendezvous(cs_mpi *mpi) {
+    return (collshim_rendezvous){sizeof(collshim_rendezvous), mpi, exchange};
+}
+
+static bool is_mapped(void *address) {
+    unsigned char resident;
+    size_t page = (size_t)getpagesize();
+    return (uintptr_t)address % sizeof(void *) == 0 &&
+           !mincore((char *)address - (uintptr_t)address % page, page, &resident);
+}
+
+collshim_status cs_mpi_open_passed(void *passed, const cs_settings *settings, cs_mpi **mpi) {
+    CS_TRY(cs_mpi_adopt());
+    CS_TRY(cs_mpi_prepare(false, settings));
+    cs_mpi_handle comm;
+    if (!cs_mpi_routines->adopt(passed, is_mapped(passed), &comm)) {
+        return cs_error(
+            COLLSHIM_ERROR_ARGUMENT,
+            "init_from_mpi_comm: `comm` is no communicator of this process's MPI, which is %s. "
+            "Compile the program with that MPI's mpi.h.",
+            cs_mpi_version());
+    }
     int inter = 0;
-    if (comm == MPI_COMM_NULL || MPI_Comm_test_inter(comm, &inter) != MPI_SUCCESS || inter) {
+    if (comm.pointer == cs_mpi_routines->comm_null.pointer ||
+        cs_mpi_routines->Comm_test_inter(comm, &inter) || inter) {
         return cs_error(COLLSHIM_ERROR_ARGUMENT, "init_from_mpi_comm: `comm` is %s",
                         inter ? "an intercommunicator" : "MPI_COMM_NULL");
     }
-    cs_mpi *mpi;
-    CS_TRY(cs_mpi_open(comm, &settings, &mpi));
-    return cs_job_start(config, mpi, group);
+    return cs_mpi_open(comm, settings, mpi);
 }
 
-static collshim_status make_comm(collshim_group *group, MPI_Comm *comm) {
-    CS_TRY(cs_submit(group, &(cs_arguments){.operation = CS_OP_TO_MPI_COMM}, NULL));
-    cs_watchdog_arm(group, cs_group_timeout(group));
-    collshim_status status = cs_mpi_create_comm(group->job->mpi, group->world_ranks, group->size,
-                                                (int)(group->id % INT16_MAX), comm);
-    cs_watchdog_disarm(group);
+collshim_status cs_mpi_hand_out(const cs_mpi *mpi, const int *ranks, int count, int tag,
+                                void *comm) {
+    cs_mpi_handle made;
+    CS_TRY(CS_MPI(Comm_create_group, mpi->parent, ranks, count, tag, &made));
+    memcpy(comm, &made, cs_mpi_routines->comm_bytes);
     /* It would inherit the library's handler, and callers expect MPI's default. */
-    return status == COLLSHIM_OK ? CS_MPI(MPI_Comm_set_errhandler, *comm, MPI_ERRORS_ARE_FATAL)
-                                 : status;
-}
-
-collshim_status collshim_group_to_mpi_comm(collshim_group *group, MPI_Comm *comm) {
-    CS_TRY(cs_group_check(group, "group_to_mpi_comm"));
-    if (!comm) {
-        return cs_error(COLLSHIM_ERROR_ARGUMENT, "group_to_mpi_comm: `comm` is NULL");
-    }
-    if (!group->job->mpi || group->job->settings.backend == COLLSHIM_BACKEND_MOCK) {
-        return cs_error(COLLSHIM_ERROR_UNSUPPORTED,
-                        "group_to_mpi_comm: the group's ranks did not meet over MPI");
-    }
-    cs_group_visit(group);
-    return cs_group_end_visit(group, make_comm(group, comm));
+    return CS_MPI(Comm_set_errhandler, made, true);
 }

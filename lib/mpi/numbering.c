@@ -41,11 +41,12 @@ collshim_status cs_mpi_renumber(cs_mpi **mpi, int rank, const cs_settings *setti
     if (!reordered) {
         return COLLSHIM_OK;
     }
-    MPI_Comm ordered; /* this call blocks, but all ranks have just been seen on their way to it */
-    CS_TRY(CS_MPI(MPI_Comm_split, (*mpi)->parent, 0, rank, &ordered));
+    cs_mpi_handle
+        ordered; /* this call blocks, but all ranks have just been seen on their way to it */
+    CS_TRY(CS_MPI(Comm_split, (*mpi)->parent, rank, &ordered));
     cs_mpi *renumbered;
     CS_TRY(cs_mpi_open(ordered, settings, &renumbered));
-    MPI_Comm_free(&ordered);
+    cs_mpi_routines->Comm_free(&ordered);
     cs_mpi_close(*mpi, true);
     *mpi = renumbered;
     return COLLSHIM_OK;

@@ -1,20 +1,27 @@
-/* MPI as the rest of the library sees it, with no mpi.h. */
+/* MPI as the rest of the library sees it. */
 #ifndef CS_MPI_SESSION_H
 #define CS_MPI_SESSION_H
 
-#include "lib/launch/launch.h"
+#include "lib/mpi/loader.h"
 
 /* A job's own communicators. */
 typedef struct cs_mpi cs_mpi;
 
-extern const cs_mpi_family cs_mpi_built_with;
-
-/* These work with MPI not started. */
-const char *cs_mpi_version(void);
+/* These two work with no MPI loaded. */
 bool cs_mpi_running(void);
 const char *cs_mpi_offers(collshim_operation operation, collshim_dtype dtype, collshim_redop redop);
 
-/* Starts MPI if nobody has. */
+/* `hook` will run when the program calls MPI_Finalize. Set it before opening a session. */
+void cs_mpi_on_finalize(void (*hook)(void));
+
+/* For a communicator as the program `passed` it. One of another MPI is refused. */
+collshim_status cs_mpi_open_passed(void *passed, const cs_settings *settings, cs_mpi **mpi);
+
+/* Makes a communicator for the program, and stores it at `comm`. Blocks until all `ranks` call. */
+collshim_status cs_mpi_hand_out(const cs_mpi *mpi, const int *ranks, int count, int tag,
+                                void *comm);
+
+/* For the MPI that is loaded. Starts it if nobody has. */
 collshim_status cs_mpi_open_world(const cs_settings *settings, cs_mpi **mpi);
 
 /* All ranks call it. Replaces `*mpi` unless each already has the `rank` that it asks for, which

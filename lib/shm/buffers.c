@@ -17,11 +17,11 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static entry *entries;
 
 static void take_lock(void) {
-    cs_lock(&lock);
+    pthread_mutex_lock(&lock);
 }
 
 static void drop_lock(void) {
-    cs_unlock(&lock);
+    pthread_mutex_unlock(&lock);
 }
 
 /* A forked child may free the buffers that it inherited. */
@@ -64,6 +64,7 @@ bool cs_buffers_find(const char *start, size_t bytes, cs_buffer *found) {
 }
 
 collshim_status collshim_buffer_destroy(void *buffer) {
+    CS_ENTER_LIBRARY();
     if (!buffer) {
         return COLLSHIM_OK;
     }

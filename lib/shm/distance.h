@@ -1,13 +1,11 @@
-/* Finds out whether a peer's core shares a cache with this one.
+/* Tuning for AMD: finds out whether a peer's core shares a cache with this one.
  *
  * Between AMD's core complexes, data moves faster through memory than from cache to cache, and
  * inside one the reverse holds. A guest is not told which case it is in, and unbound ranks move, so
  * the time of a cache miss is measured now and then. No result depends on the verdict. */
-#ifndef CS_DISTANCE_H
-#define CS_DISTANCE_H
+#ifndef CS_SHM_DISTANCE_H
+#define CS_SHM_DISTANCE_H
 
-#include "base/strands.h"
-#include "base/view.h"
 #include "lib/shm/stream.h"
 
 #include <stdatomic.h>
@@ -16,8 +14,9 @@
 enum { CS_FAR_FROM_BYTES = 4 << 10, CS_BYTES_PER_PROBE = 512 << 10 };
 
 typedef struct cs_distance {
-    size_t unprobed; /* bytes moved since the last probe */
+    bool matters;    /* otherwise no probe is ever due */
     int slow_probes; /* in a row */
+    size_t unprobed; /* bytes moved since the last probe */
 } cs_distance;
 
 /* Whether this processor is of that kind. */
@@ -25,11 +24,13 @@ bool cs_distance_matters(void);
 
 /* Counts a transfer. */
 static inline bool cs_distance_due(cs_distance *distance, size_t bytes) {
-    return bytes >= CS_FAR_FROM_BYTES && (distance->unprobed += bytes) >= CS_BYTES_PER_PROBE;
+    return bytes >= CS_FAR_FROM_BYTES && distance->matters &&
+           (distance->unprobed += bytes) >= CS_BYTES_PER_PROBE;
 }
 
-/* Times a load from a line that the peer has just written. */
-void cs_distance_probe(cs_distance *distance, const atomic_size_t *line);
+/* Times a load from a line that the peer has just written. A `verdict` for the peer to read, if
+ * given, is written only when it changes. */
+void cs_distance_probe(cs_distance *distance, const atomic_size_t *line, atomic_bool *verdict);
 
 /* Noise only ever slows a probe, so one slow one is not believed. */
 static inline bool cs_distance_is_far(const cs_distance *distance) {
@@ -43,16 +44,6 @@ static inline void cs_stage(bool far, const cs_view *view, size_t offset, char *
         cs_stream(shared, view->dense + offset, bytes);
     } else {
         cs_view_read(view, offset, shared, bytes);
-    }
-}
-
-/* cs_view_write() from shared memory that a peer has written. */
-static inline void cs_unstage(const cs_view *view, size_t offset, const char *shared,
-                              size_t bytes) {
-    if (bytes >= CS_STRANDS_FROM_BYTES && !view->spans) {
-        cs_fetch(view->dense + offset, (char *)shared, NULL, bytes);
-    } else {
-        cs_view_write(view, offset, shared, bytes);
     }
 }
 

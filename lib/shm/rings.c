@@ -71,9 +71,11 @@ collshim_status cs_rings_open(cs_rings *rings, const cs_node *node) {
                         .capacity = capacity,
                         .record_limit =
                             cs_max(capacity / RECORDS_PER_RING + CS_LINE, CS_SMALLEST_RECORD_LIMIT),
-                        .probes = cs_distance_matters(),
                         .ends = calloc((size_t)node->size, sizeof *rings->ends)};
     cs_topology_place(region_of(rings, node->place), rings->region_bytes);
+    for (int place = 0; rings->ends && place < node->size; place++) {
+        rings->ends[place].distance.matters = cs_distance_matters();
+    }
     return rings->ends ? COLLSHIM_OK : cs_no_memory();
 }
 
@@ -119,18 +121,10 @@ void cs_rings_commit(cs_rings *rings, int place, size_t bytes) {
     cs_bell_ring(cs_rings_bell(rings, place));
 }
 
-bool cs_rings_far(const cs_rings *rings, int place) {
+void cs_rings_fill(const cs_rings *rings, int place, char *room, const cs_view *view, size_t offset,
+                   size_t bytes) {
     const ring *out = ring_between(rings, rings->node->place, place);
-    return atomic_load_explicit(&out->far, memory_order_relaxed);
-}
-
-/* The writer has just zeroed the length that follows the record. */
-static void probe(cs_rings *rings, ring *in, cs_ring_ends *ends, size_t length) {
-    bool was_far = cs_distance_is_far(&ends->distance);
-    cs_distance_probe(&ends->distance, &record_at(rings, in, ends->read + length)->length);
-    if (cs_distance_is_far(&ends->distance) != was_far) {
-        atomic_store_explicit(&in->far, !was_far, memory_order_relaxed);
-    }
+    cs_stage(atomic_load_explicit(&out->far, memory_order_relaxed), view, offset, room, bytes);
 }
 
 const void *cs_rings_peek(cs_rings *rings, int place) {
@@ -138,8 +132,9 @@ const void *cs_rings_peek(cs_rings *rings, int place) {
     for (cs_ring_ends *ends = &rings->ends[place];; ends->read += until_end(rings, ends->read)) {
         record *next = record_at(rings, in, ends->read);
         size_t length = atomic_load_explicit(&next->length, memory_order_acquire);
-        if (rings->probes && cs_distance_due(&ends->distance, length)) {
-            probe(rings, in, ends, length);
+        if (cs_distance_due(&ends->distance, length)) { /* the writer has just zeroed that length */
+            cs_distance_probe(&ends->distance, &record_at(rings, in, ends->read + length)->length,
+                              &in->far);
         }
         if (length != WRAP) {
             return length ? next->content : NULL;

@@ -23,7 +23,6 @@ typedef struct cs_rings {
     size_t region_bytes;
     size_t capacity;
     size_t record_limit;
-    bool probes;
     cs_ring_ends *ends; /* by place */
 } cs_rings;
 
@@ -40,8 +39,9 @@ cs_bell *cs_rings_bell(const cs_rings *rings, int place);
 void *cs_rings_reserve(cs_rings *rings, int place, size_t bytes);
 void cs_rings_commit(cs_rings *rings, int place, size_t bytes);
 
-/* What the rank at `place` has found its distance to be. */
-bool cs_rings_far(const cs_rings *rings, int place);
+/* cs_view_read() into reserved room, in the way that is fastest for the rank at `place`. */
+void cs_rings_fill(const cs_rings *rings, int place, char *room, const cs_view *view, size_t offset,
+                   size_t bytes);
 
 /* The next record from `place`, or NULL. It stays valid until it is consumed. */
 const void *cs_rings_peek(cs_rings *rings, int place);

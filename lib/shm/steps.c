@@ -6,17 +6,17 @@
 
 #include <stdlib.h>
 
-enum { ALL_TRAYS = 2 << 20, PORTIONS_PER_CHUNK = 16 };
+enum { ALL_PAIR_SLOTS = 2 << 20, SLOTS_PER_CHUNK = 16 };
 
-/* The trays share a chunk, but each stays worth a step for as long as there is room. */
-static size_t portion_for(int size, size_t chunk) {
+/* The pair slots share a chunk, but each stays worth a step for as long as there is room. */
+size_t cs_pair_slot_bytes(int size, size_t chunk) {
     size_t peers = (size_t)size - 1;
-    return cs_whole_lines(cs_min(chunk / cs_min(peers, PORTIONS_PER_CHUNK), ALL_TRAYS / peers));
+    return cs_whole_lines(cs_min(chunk / cs_min(peers, SLOTS_PER_CHUNK), ALL_PAIR_SLOTS / peers));
 }
 
 static size_t region_bytes_for(int size, size_t chunk) {
     return cs_whole_pages(CS_FLAGS_ROOM + 2 * chunk +
-                          (size_t)(size - 1) * portion_for(size, chunk));
+                          (size_t)(size - 1) * cs_pair_slot_bytes(size, chunk));
 }
 
 size_t cs_shm_segment_bytes(int size, size_t chunk) {
@@ -27,7 +27,8 @@ collshim_status cs_shm_open(cs_shm_group *shm) {
     shm->header = (cs_shm_header *)shm->segment.base;
     shm->regions = shm->segment.base + cs_whole_pages(sizeof(cs_shm_header));
     shm->region_bytes = region_bytes_for(shm->size, shm->chunk);
-    shm->pair_slot_bytes = portion_for(shm->size, shm->chunk);
+    shm->pair_slot_bytes = cs_pair_slot_bytes(shm->size, shm->chunk);
+    shm->odd_flag.offset = CS_FLAG_ROOM;
     shm->stream_from = cs_topology_shared_cache() / 2;
     cs_topology_place(cs_shm_region(shm, shm->rank), shm->region_bytes);
     shm->spare = malloc(2 * shm->chunk);
@@ -39,6 +40,7 @@ void cs_shm_close(cs_shm_group *shm) {
     cs_segment_close(&shm->segment);
     free(shm->spare);
     free(shm->sources);
+    free(shm->pair);
 }
 
 void cs_shm_break(cs_shm_group *shm) {
@@ -47,16 +49,8 @@ void cs_shm_break(cs_shm_group *shm) {
     }
 }
 
-collshim_status cs_shm_probe(cs_shm_group *shm, const cs_call *call) {
-    atomic_store_explicit(&shm->header->probes[shm->rank].step, shm->step, memory_order_relaxed);
-    CS_TRY(cs_step(shm, &(cs_call){.signature = ~call->signature}));
-    cs_distance_probe(&shm->distance, &shm->header->probes[1 - shm->rank].step);
-    return COLLSHIM_OK;
-}
-
 collshim_status cs_step_disagree(cs_shm_group *shm) {
     shm->swaps = 0;
-    shm->distance.unprobed = 0;
     return COLLSHIM_ERROR_MISMATCH;
 }
 

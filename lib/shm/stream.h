@@ -2,7 +2,8 @@
 #ifndef CS_STREAM_H
 #define CS_STREAM_H
 
-#include <stddef.h>
+#include "base/strands.h"
+#include "base/view.h"
 
 /* A memcpy whose output bypasses the cache, where the processor can do that. */
 void cs_stream(char *to, const char *from, size_t bytes);
@@ -10,5 +11,15 @@ void cs_stream(char *to, const char *from, size_t bytes);
 /* Copies what another core has written to `shared`, and puts `next` in its place unless that is
  * NULL. */
 void cs_fetch(char *to, char *shared, const char *next, size_t bytes);
+
+/* cs_view_write() from shared memory that a peer has written. */
+static inline void cs_unstage(const cs_view *view, size_t offset, const char *shared,
+                              size_t bytes) {
+    if (bytes >= CS_STRANDS_FROM_BYTES && !view->spans) {
+        cs_fetch(view->dense + offset, (char *)shared, NULL, bytes);
+    } else {
+        cs_view_write(view, offset, shared, bytes);
+    }
+}
 
 #endif

@@ -3,6 +3,7 @@
 #include "base/try.h"
 #include "lib/shm/algorithms.h"
 #include "lib/shm/buffers.h"
+#include "lib/shm/pair.h"
 
 /* With nothing staged, a slice only has to stay in the cache that the cores share. */
 enum { CHUNKS_PER_SLICE = 4 };
@@ -35,11 +36,6 @@ static whereabouts locate(const cs_shm_group *shm, const cs_call *call, cs_buffe
     return (whereabouts){buffer->id, (size_t)(send - base), (size_t)(recv - base)};
 }
 
-/* A step with no data, which leaves each tray with the rank that has it in cache. */
-static collshim_status meet(cs_shm_group *shm, const cs_call *call) {
-    return cs_step(shm, &(cs_call){.signature = call->signature});
-}
-
 static void reduce_range(cs_shm_group *shm, const cs_call *call, const void **sends,
                          size_t send_offset, size_t recv_offset, size_t bytes) {
     for (int rank = 0; rank < shm->size; rank++) {
@@ -60,7 +56,7 @@ static collshim_status all_reduce(cs_shm_group *shm, const cs_call *call, const 
         if (mine < total) {
             reduce_range(shm, call, sends, mine, mine, cs_piece_of(total, mine, slice));
         }
-        CS_TRY(meet(shm, call));
+        CS_TRY(cs_step(shm, call->signature, 0));
         for (int peer = 0; peer < shm->size; peer++) {
             size_t theirs = offset + slice * (size_t)peer;
             if (peer != shm->rank && theirs < total) {
@@ -92,19 +88,19 @@ static collshim_status read_peers(cs_shm_group *shm, const cs_call *call, const 
     return COLLSHIM_OK;
 }
 
-/* Between distant cores the trays are faster than a peer's buffer, whose owner must later take each
- * line back. So they are for a copy that is large enough to bypass the cache. */
+/* Between distant cores the pair slots are faster than a peer's buffer, whose owner must later take
+ * each line back. So they are for a copy that is large enough to bypass the cache. */
 static bool pays(const cs_shm_group *shm, const cs_call *call) {
-    return !cs_distance_is_far(&shm->distance) &&
+    return !cs_pair_is_far(shm) &&
            (cs_operations[call->pattern].reduces || call->recv.bytes < shm->stream_from);
 }
 
-collshim_status cs_shm_run_direct(cs_shm_group *shm, const cs_call *call,
-                                  cs_shm_algorithm *staged) {
+collshim_status cs_run_zero_copy(cs_shm_group *shm, const cs_call *call, cs_shm_algorithm *staged,
+                                 size_t piece) {
     cs_buffer buffer = {0};
     whereabouts mine = pays(shm, call) ? locate(shm, call, &buffer) : (whereabouts){0};
     memcpy(cs_rank_slot(shm, shm->rank, shm->step + 1, sizeof mine), &mine, sizeof mine);
-    CS_TRY(meet(shm, call));
+    CS_TRY(cs_step(shm, call->signature, 0));
 
     const char *base = mine.buffer ? buffer.segment.base : NULL;
     const void **sends = shm->sources + shm->size;
@@ -115,13 +111,13 @@ collshim_status cs_shm_run_direct(cs_shm_group *shm, const cs_call *call,
             memcpy(&theirs, cs_rank_slot(shm, rank, shm->step, sizeof theirs), sizeof theirs);
         }
         if (!base || theirs.buffer != mine.buffer) {
-            return staged(shm, call);
+            return staged(shm, call, piece);
         }
         sends[rank] = base + theirs.send;
         recvs[rank] = base + theirs.recv;
     }
     CS_TRY(read_peers(shm, call, sends, recvs));
-    CS_TRY(meet(shm, call));
+    CS_TRY(cs_step(shm, call->signature, 0));
     /* A peer that gave up on this step has its buffer back, and may have changed what was read.
      * The exchange orders those reads before the peer's own in cs_shm_break(). */
     bool intact = false;

@@ -10,7 +10,7 @@ from . import _abi
 from ._abi import checked_int
 from ._buffers import Buffer, Operands, create_shared
 from ._handle import Handle
-from ._library import check, library, refuse_second_mpi, value_of
+from ._library import check, library, value_of
 from ._queries import GroupInfo, query_group
 from ._request import Request, seconds
 
@@ -35,7 +35,6 @@ def init(
     """
     if (rank is None) != (size is None) or (size is not None and size < 1):
         raise ValueError("give both a rank and a size above zero, or neither")
-    refuse_second_mpi()
     config = _abi.Config(
         backend=value_of("backend", backend),
         rank=checked_int(rank or 0, "rank"),
@@ -117,7 +116,6 @@ class Group:
         """A collective that makes an mpi4py communicator of these ranks. The caller frees it."""
         from mpi4py import MPI
 
-        refuse_second_mpi()
         created = c_void_p()
         self._call("group_to_mpi_comm", byref(created))
         return MPI.Intracomm(MPI.Comm.fromhandle(created.value or 0))

@@ -3,7 +3,6 @@
 import ctypes
 import functools
 import itertools
-import re
 from pathlib import Path
 
 from . import _abi
@@ -11,7 +10,7 @@ from . import _abi
 NATIVE = Path(__file__).parent / "_native"
 LIBRARY = NATIVE / "lib/libcollshim.so.0"
 
-DEBIAN_PACKAGES = {"libmpich": "mpich", "libmpi": "openmpi-bin", "libhwloc": "libhwloc15"}
+DEBIAN_PACKAGES = {"libhwloc": "libhwloc15"}
 
 
 class Error(RuntimeError):
@@ -59,16 +58,3 @@ def value_of(enum: str, name: str) -> int:
     if name not in names(enum):
         raise ValueError(f"{name!r} is no {enum}; the choices are {', '.join(names(enum))}")
     return names(enum).index(name)
-
-
-def refuse_second_mpi() -> None:
-    """Two MPIs export the same names with different handle types, and crash each other."""
-    library()
-    maps = Path("/proc/self/maps").read_text(errors="replace")
-    loaded = sorted(set(re.findall(r"(/.*/libmpi(?:ch|_abi)?\.so[.\d]*)$", maps, re.MULTILINE)))
-    if len(loaded) > 1:
-        raise Error(
-            f"this process has loaded two MPI libraries, {' and '.join(loaded)}. Build collshim "
-            "and the other package, often mpi4py, against the same one.",
-            "launch",
-        )

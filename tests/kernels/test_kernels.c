@@ -1,6 +1,6 @@
 /* Every kernel set that this CPU has must give the reference's bits, and so each other's.
  * A plain program, so that it also runs cross-compiled under qemu. */
-#include "lib/kernels/kernels.h"
+#include "lib/kernels/refill.h"
 #include "tests/support/reference.h"
 
 #include <fenv.h>
@@ -95,7 +95,7 @@ static bool rounds_upward(void) {
 }
 
 /* Runs one set at an odd address between guards, with the result in place of source `alias`.
- * At random it also refills the last source, with the result or with the first source. */
+ * At random it also refills the last of two sources, with the result or with the first source. */
 static void check_set(const cs_kernel_set *set, const problem *p, int alias, const void *expected) {
     const size_t bytes = p->count * reference_size(p->dtype), total = GUARD + 1 + bytes + GUARD;
     unsigned char *memory = memset(allocate(total), GUARD_BYTE, total), *out = memory + GUARD + 1;
@@ -106,14 +106,19 @@ static void check_set(const cs_kernel_set *set, const problem *p, int alias, con
     }
     unsigned char *slot = memcpy(allocate(bytes + 1), p->sources[p->n - 1], bytes);
     sources[p->n - 1] = alias == p->n - 1 ? out : slot;
-    const uint64_t turn = random_bits() % 3;
+    const uint64_t turn = p->n == 2 ? random_bits() % 3 : 0;
     const cs_refill refill = {slot, turn == 1 ? out : p->sources[0]};
     const void *refilled[] = {p->sources[p->n - 1], expected, p->sources[0]};
     if (p->odd_float_mode) {
         enter_odd_float_mode();
     }
-    set->kernels[p->dtype][p->redop](out, sources, p->n, p->count, &p->scaling,
-                                     turn ? &refill : NULL);
+    const cs_reduction reduction = {set->kernels[p->dtype][p->redop], p->scaling};
+    if (turn) {
+        cs_reduce_and_refill(set, &reduction, out, sources, reference_size(p->dtype), bytes,
+                             refill);
+    } else {
+        cs_reduce(&reduction, out, sources, p->n, p->count);
+    }
     expect(rounds_upward() == p->odd_float_mode, set->name, p, "the float mode was changed");
     fesetenv(FE_DFL_ENV);
 

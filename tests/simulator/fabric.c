@@ -121,7 +121,7 @@ static void notice_departure(transfer *t) {
 
 static void match(transfer *fresh) {
     transfer *other;
-    TAILQ_FOREACH(other, &fresh->receiver->unmatched, link) {
+    TAILQ_FOREACH (other, &fresh->receiver->unmatched, link) {
         transfer *send = fresh->sending ? fresh : other;
         transfer *recv = fresh->sending ? other : fresh;
         if (other != fresh && !other->sending && !fresh->sending) {

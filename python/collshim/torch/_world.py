@@ -9,7 +9,7 @@ from typing import Any
 import torch.distributed as dist
 
 from .._group import init
-from .._library import check, library, refuse_second_mpi, value_of
+from .._library import check, library, value_of
 from .._queries import query_group
 from . import _gloo
 from ._compile import adapter
@@ -35,7 +35,6 @@ def for_store(timeout: timedelta) -> timedelta:
 
 
 def meet_in_store(store: dist.Store, rank: int, size: int, timeout: timedelta) -> Backend:
-    refuse_second_mpi()
     create_world = adapter().create_world
     over_store = StoreExchange(store, rank, size)
 
@@ -52,7 +51,6 @@ def meet_in_store(store: dist.Store, rank: int, size: int, timeout: timedelta) -
 
 def meet_without_store(rank: int, size: int, timeout: timedelta) -> tuple[Backend, dist.Store]:
     """The library finds the peers, as it would for a C program, and they then open a store."""
-    refuse_second_mpi()
     store = None
 
     def connect(exchange: Exchange, seconds: float) -> object:

@@ -1,0 +1,43 @@
+/* The calls of collshim/mpi.h. */
+#include "lib/api/init.h"
+#include "lib/api/submit.h"
+#include "lib/control/watchdog.h"
+
+/* Each MPI has its own type, but each passes it in one register, where the plug-in finds it. This
+ * one is the type that the ABI baseline records. */
+typedef struct ompi_communicator_t *MPI_Comm;
+
+collshim_status collshim_init_from_mpi_comm(const collshim_config *config, MPI_Comm comm,
+                                            collshim_group **group) {
+    CS_ENTER_LIBRARY();
+    if (!group) {
+        return cs_error(COLLSHIM_ERROR_ARGUMENT, "init_from_mpi_comm: `group` is NULL");
+    }
+    *group = NULL;
+    return cs_job_start(config, &(cs_passed_comm){comm}, group);
+}
+
+static collshim_status make_comm(collshim_group *group, MPI_Comm *comm) {
+    cs_members *members = &group->members;
+    CS_TRY(cs_submit(group, &(cs_arguments){.operation = CS_OP_TO_MPI_COMM}, NULL));
+    cs_watchdog_arm(members, cs_members_timeout(members));
+    collshim_status status = cs_mpi_hand_out(group->job->mpi, members->world_ranks, members->size,
+                                             (int)(members->id % INT16_MAX), comm);
+    cs_watchdog_disarm(members);
+    return status;
+}
+
+collshim_status collshim_group_to_mpi_comm(collshim_group *group, MPI_Comm *comm) {
+    CS_ENTER_LIBRARY();
+    CS_TRY(cs_group_check(group, "group_to_mpi_comm"));
+    if (!comm) {
+        return cs_error(COLLSHIM_ERROR_ARGUMENT, "group_to_mpi_comm: `comm` is NULL");
+    }
+    if (!group->job->mpi || group->job->settings.backend == COLLSHIM_BACKEND_MOCK) {
+        return cs_error(COLLSHIM_ERROR_UNSUPPORTED,
+                        "group_to_mpi_comm: the group's ranks did not meet over MPI");
+    }
+    CS_TRY(cs_mpi_adopt()); /* the caller may since have loaded another MPI */
+    cs_group_visit(group);
+    return cs_group_end_visit(group, make_comm(group, comm));
+}

@@ -1,0 +1,38 @@
+#include "lib/api/environment.h"
+
+#include "base/error.h"
+#include "base/sized.h"
+#include "lib/mpi/session.h"
+
+collshim_status cs_environment_read(const collshim_config *given, collshim_config *config,
+                                    cs_settings *settings, cs_forced *forced) {
+    *config = (collshim_config){.struct_size = sizeof *config};
+    if (given) {
+        CS_TRY(cs_sized_read("collshim_config", given, config, sizeof *config));
+    }
+    CS_TRY(cs_settings_read(config, settings));
+    return cs_forced_read(settings->algorithm, forced);
+}
+
+collshim_status cs_environment_kernels(const cs_settings *settings, const cs_kernel_set **kernels) {
+    *kernels = cs_kernels_find(settings->kernels);
+    return *kernels ? COLLSHIM_OK
+                    : cs_error(COLLSHIM_ERROR_LAUNCH,
+                               "COLLSHIM_KERNELS is %s, which this CPU cannot run. Use auto.",
+                               settings->kernels);
+}
+
+collshim_status cs_environment_launch(const collshim_config *config, const cs_settings *settings,
+                                      cs_launch *launch, cs_text *absence) {
+    collshim_status status = cs_mpi_load(settings, absence);
+    /* These two need no MPI, so they also do without one that is of no use. */
+    if (!settings->no_mpi && settings->backend != COLLSHIM_BACKEND_MOCK) {
+        CS_TRY(status);
+    }
+    cs_mpi_family family = cs_mpi_loaded_family();
+    if (settings->no_mpi && !cs_mpi_running()) {
+        family = CS_NO_MPI;
+        cs_text_add(absence, "COLLSHIM_MPI is none");
+    }
+    return cs_launch_discover(config, settings, family, launch);
+}

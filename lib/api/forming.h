@@ -1,0 +1,11 @@
+/* Forms a group: its members greet each other, and then open its levels. */
+#ifndef CS_API_FORMING_H
+#define CS_API_FORMING_H
+
+#include "lib/api/group.h"
+
+/* Of these ranks of `parent`, or with no parent of the world. */
+collshim_status cs_group_form(cs_job *job, collshim_group *parent, const int *ranks, int count,
+                              double timeout, collshim_group **formed);
+
+#endif

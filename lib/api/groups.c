@@ -1,0 +1,113 @@
+/* The entry points that act on a group as a whole. */
+#include "lib/api/forming.h"
+#include "lib/control/failure.h"
+#include "lib/control/trace.h"
+
+#include <stdlib.h>
+
+static collshim_status check_members(const collshim_group *parent, const int *ranks, int count,
+                                     bool *listed) {
+    for (int i = 0; i < count; i++) {
+        if (ranks[i] < 0 || ranks[i] >= parent->members.size) {
+            return cs_error(COLLSHIM_ERROR_ARGUMENT,
+                            "group_create: there is no rank %d in a group of %d", ranks[i],
+                            parent->members.size);
+        }
+        if (listed[ranks[i]]) {
+            return cs_error(COLLSHIM_ERROR_ARGUMENT, "group_create: rank %d is listed twice",
+                            ranks[i]);
+        }
+        listed[ranks[i]] = true;
+    }
+    return listed[parent->members.rank]
+               ? COLLSHIM_OK
+               : cs_error(COLLSHIM_ERROR_ARGUMENT,
+                          "group_create: only members call it, and rank %d is not "
+                          "in the list",
+                          parent->members.rank);
+}
+
+collshim_status collshim_group_create(collshim_group *parent, const int *ranks, int count,
+                                      double timeout, collshim_group **group) {
+    CS_ENTER_LIBRARY();
+    if (group) {
+        *group = NULL;
+    }
+    CS_TRY(cs_group_check(parent, "group_create"));
+    if (!group || !ranks || count < 1) {
+        return cs_error(COLLSHIM_ERROR_ARGUMENT,
+                        "group_create: needs one rank or more, and a place for the new group");
+    }
+    if (!(timeout >= 0)) {
+        return cs_error(COLLSHIM_ERROR_ARGUMENT,
+                        "group_create: the timeout is %g; give seconds, or 0 for the parent's",
+                        timeout);
+    }
+    bool *listed = calloc((size_t)parent->members.size, sizeof *listed);
+    collshim_status status = listed ? check_members(parent, ranks, count, listed) : cs_no_memory();
+    free(listed);
+    CS_TRY(status);
+    cs_group_visit(parent);
+    status = cs_group_form(parent->job, parent, ranks, count,
+                           timeout > 0 ? timeout : cs_members_timeout(&parent->members), group);
+    return cs_group_end_visit(parent, status);
+}
+
+collshim_status collshim_group_destroy(collshim_group *group) {
+    CS_ENTER_LIBRARY();
+    /* A forked child has none of the group's threads, and must not speak for its parent. */
+    if (!group || group->members.generation != cs_process_generation) {
+        return COLLSHIM_OK;
+    }
+    collshim_status status = cs_group_leave(group, 0, true);
+    cs_job_close(group->job);
+    if (status != COLLSHIM_OK) {
+        cs_error_format("%s", group->members.health.message);
+    }
+    cs_members_release(&group->members);
+    return status;
+}
+
+collshim_status collshim_group_abort(collshim_group *group, const char *reason) {
+    CS_ENTER_LIBRARY();
+    CS_TRY(cs_group_check_handle(group, "group_abort"));
+    cs_members *members = &group->members;
+    cs_control *control = members->control;
+    cs_control_lock(control);
+    if (cs_members_failure(members) == COLLSHIM_OK) {
+        atomic_store(&members->health.failure_known, true);
+    }
+    cs_members_failf(members, COLLSHIM_ERROR_ABORTED, "rank %d aborted the group%s%s",
+                     members->rank, reason ? ": " : "", reason ? reason : "");
+    cs_control_unlock(control);
+    return COLLSHIM_OK;
+}
+
+collshim_status collshim_group_set_timeout(collshim_group *group, double timeout) {
+    CS_TRY(cs_group_check_handle(group, "group_set_timeout"));
+    if (!(timeout > 0)) {
+        return cs_error(COLLSHIM_ERROR_ARGUMENT,
+                        "group_set_timeout: the timeout is %g; give seconds above zero", timeout);
+    }
+    atomic_store(&group->members.health.timeout, timeout);
+    return COLLSHIM_OK;
+}
+
+collshim_status collshim_group_write_trace(collshim_group *group, const char *folder) {
+    CS_ENTER_LIBRARY();
+    CS_TRY(cs_group_check_handle(group, "group_write_trace"));
+    folder = folder ? folder : group->job->settings.trace_dir;
+    if (!folder[0]) {
+        return cs_error(COLLSHIM_ERROR_ARGUMENT,
+                        "group_write_trace: name a folder, or set COLLSHIM_TRACE_DIR");
+    }
+    return cs_trace_write(&group->members, folder);
+}
+
+int collshim_group_rank(const collshim_group *group) {
+    return group ? group->members.rank : -1;
+}
+
+int collshim_group_size(const collshim_group *group) {
+    return group ? group->members.size : -1;
+}

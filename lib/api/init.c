@@ -1,0 +1,230 @@
+#include "lib/api/init.h"
+
+#include "base/sized.h"
+#include "config.h"
+#include "fallback/gloo/gloo.h"
+#include "fallback/wait_threads.h"
+#include "lib/api/environment.h"
+#include "lib/api/exit.h"
+#include "lib/api/forming.h"
+#include "lib/api/terms.h"
+#include "lib/control/service.h"
+
+/* Polls before a wait first yields: a few microseconds. A crowded machine gets none, since they
+ * would keep a peer off the core. */
+enum { SPINS = 256 };
+
+static collshim_status take_transport(cs_job *job, const collshim_transport *given) {
+    collshim_transport *ours = &job->transport;
+    CS_TRY(cs_sized_read("collshim_transport", given, ours, sizeof *ours));
+    bool waits = ours->test || (ours->wait && ours->interrupt);
+    bool natives = !ours->offers || (ours->team_open && ours->team_run && ours->team_close);
+    if (!ours->connect || !ours->disconnect || !ours->send || !ours->recv || !ours->release ||
+        !waits || !natives || ours->max_tag < INT16_MAX) {
+        return cs_error(COLLSHIM_ERROR_ARGUMENT,
+                        "the transport lacks something that collshim/backend.h requires");
+    }
+    return COLLSHIM_OK;
+}
+
+static collshim_status choose_transport(cs_job *job, const collshim_config *config) {
+    job->over_mpi = job->mpi && job->settings.backend != COLLSHIM_BACKEND_GLOO;
+    if (job->over_mpi) {
+        return cs_mpi_transport(job->mpi, &job->transport);
+    }
+    if (config->transport) {
+        return take_transport(job, config->transport);
+    }
+#ifdef HAVE_LIBGLOO
+    CS_TRY(cs_gloo_create(&job->transport));
+    job->libgloo = job->transport.context;
+    return COLLSHIM_OK;
+#else
+    return cs_error(COLLSHIM_ERROR_LAUNCH,
+                    "this job needs Gloo, and collshim was built without it. Start the job with "
+                    "mpirun, or install libgloo-dev and build the C library again. The Python "
+                    "package never has libgloo; its PyTorch backend uses PyTorch's Gloo.");
+#endif
+}
+
+static collshim_status connect_nodes(cs_job *job, const collshim_config *config,
+                                     const collshim_rendezvous *rendezvous) {
+    if (job->settings.backend == COLLSHIM_BACKEND_SHM) {
+        return cs_error(COLLSHIM_ERROR_LAUNCH,
+                        "the shm backend needs all ranks on one node, but these %d ranks are in %d "
+                        "sets that cannot share memory. Use COLLSHIM_BACKEND=auto.",
+                        job->control.size, job->node.nodes);
+    }
+    CS_TRY(choose_transport(job, config));
+    collshim_transport *transport = &job->transport;
+    CS_TRY(transport->connect(transport->context, job->control.rank, job->control.size, rendezvous,
+                              job->settings.timeout));
+    job->control.transport = transport;
+    job->terms.shape.message_bytes = cs_message_bytes(job->settings.chunk, transport->test);
+    job->terms.shape.offers = transport->offers;
+    return transport->test ? COLLSHIM_OK : cs_wait_on_threads(transport);
+}
+
+static collshim_status meet(cs_job *job, const collshim_config *config,
+                            const collshim_rendezvous *rendezvous) {
+    collshim_backend backend = job->settings.backend;
+    bool share = backend == COLLSHIM_BACKEND_AUTO || backend == COLLSHIM_BACKEND_SHM;
+    CS_TRY(cs_agree_on_terms(job, rendezvous));
+    CS_TRY(cs_node_find(rendezvous, job->control.rank, job->control.size, &job->settings, share,
+                        &job->node));
+    return job->node.nodes > 1 ? connect_nodes(job, config, rendezvous) : COLLSHIM_OK;
+}
+
+static collshim_status find_peers(cs_job *job, const collshim_config *config,
+                                  const cs_launch *launch) {
+    collshim_rendezvous rendezvous;
+    if (job->mpi) {
+        rendezvous = cs_mpi_rendezvous(job->mpi);
+        return meet(job, config, &rendezvous);
+    }
+    if (config->rendezvous) {
+        CS_TRY(cs_sized_read("collshim_rendezvous", config->rendezvous, &rendezvous,
+                             sizeof rendezvous));
+        return rendezvous.exchange
+                   ? meet(job, config, &rendezvous)
+                   : cs_error(COLLSHIM_ERROR_ARGUMENT, "the rendezvous has no exchange function");
+    }
+    CS_TRY(cs_rendezvous_open(launch, &job->settings, &rendezvous));
+    collshim_status status = meet(job, config, &rendezvous);
+    cs_rendezvous_close(&rendezvous);
+    return status;
+}
+
+static collshim_status join_mpi(cs_job *job, const collshim_config *config, cs_launch *launch) {
+    collshim_backend backend = job->settings.backend;
+    bool unlaunched = !strcmp(launch->launcher, "none");
+    bool only_to_meet = backend == COLLSHIM_BACKEND_SHM || backend == COLLSHIM_BACKEND_GLOO;
+    if (backend == COLLSHIM_BACKEND_MOCK || (only_to_meet && config->rendezvous)) {
+        return COLLSHIM_OK;
+    }
+    if (backend == COLLSHIM_BACKEND_MPI && !cs_mpi_running() &&
+        (job->settings.no_mpi || !cs_mpi_routines)) {
+        return cs_error(
+            COLLSHIM_ERROR_LAUNCH,
+            "the mpi backend needs an MPI library. Install one, or name it in COLLSHIM_MPI.");
+    }
+    /* A launcher that we do not know still shows in an MPI that the program has started. */
+    if (unlaunched && (backend == COLLSHIM_BACKEND_MPI || cs_mpi_running())) {
+        CS_TRY(cs_mpi_open_world(&job->settings, &job->mpi));
+        *launch = cs_mpi_launch(job->mpi);
+        return COLLSHIM_OK;
+    }
+    if (backend == COLLSHIM_BACKEND_MPI && !launch->mpi_job) {
+        return cs_error(
+            COLLSHIM_ERROR_LAUNCH,
+            "the mpi backend needs an MPI job, and this one's ranks come from %s. Start "
+            "it with mpirun or srun --mpi=pmix, or use COLLSHIM_BACKEND=auto.",
+            launch->launcher);
+    }
+    if (!launch->mpi_job || backend == COLLSHIM_BACKEND_LOCAL ||
+        (launch->size == 1 && backend != COLLSHIM_BACKEND_MPI && !cs_mpi_running())) {
+        return COLLSHIM_OK;
+    }
+    CS_TRY(cs_mpi_open_world(&job->settings, &job->mpi));
+    cs_launch seen = cs_mpi_launch(job->mpi);
+    if (seen.size != launch->size) {
+        return cs_error(COLLSHIM_ERROR_LAUNCH,
+                        "%s started this process as rank %d of %d, but MPI makes it rank %d of %d. "
+                        "Use the mpirun of the MPI that collshim has loaded (%s), or srun "
+                        "--mpi=pmix, or name the launcher's MPI in COLLSHIM_MPI.",
+                        launch->launcher, launch->rank, launch->size, seen.rank, seen.size,
+                        cs_mpi_version());
+    }
+    return cs_mpi_renumber(&job->mpi, launch->rank, &job->settings);
+}
+
+static const char *explain(const cs_job *job) {
+    if (job->settings.backend != COLLSHIM_BACKEND_AUTO) {
+        return "it was asked for";
+    }
+    if (!job->control.transport) {
+        return job->control.size == 1 ? "there is one rank" : "all ranks share memory";
+    }
+    return job->over_mpi ? "the ranks are on several nodes of an MPI job"
+                         : "the ranks are on several nodes, and there is no MPI job";
+}
+
+/* Finds out from the environment, or else from the program's communicator, which rank this is. */
+static collshim_status find_place(cs_job *job, const collshim_config *config,
+                                  const cs_passed_comm *comm, cs_launch *launch, cs_text *absence) {
+    cs_mpi_on_finalize(cs_exit_leave_mpi);
+    if (comm) {
+        CS_TRY(cs_mpi_open_passed(comm->handle, &job->settings, &job->mpi));
+        *launch = cs_mpi_launch(job->mpi);
+        return COLLSHIM_OK;
+    }
+    CS_TRY(cs_environment_launch(config, &job->settings, launch, absence));
+    return join_mpi(job, config, launch);
+}
+
+static collshim_status set_up(cs_job *job, const collshim_config *given, const cs_passed_comm *comm,
+                              cs_text *absence) {
+    const cs_settings *settings = &job->settings;
+    cs_control *control = &job->control;
+    collshim_config config;
+    CS_TRY(cs_environment_read(given, &config, &job->settings, &job->forced));
+    CS_TRY(cs_environment_kernels(settings, &job->terms.kernels));
+    job->terms.shape.named_backend = settings->backend != COLLSHIM_BACKEND_AUTO;
+    job->terms.shape.forced = cs_forced_fingerprint(&job->forced) ? &job->forced : NULL;
+    cs_launch launch;
+    CS_TRY(find_place(job, &config, comm, &launch, absence));
+    control->rank = launch.rank;
+    control->size = launch.size;
+    control->has_peers = launch.size > 1 && settings->backend != COLLSHIM_BACKEND_MOCK;
+    if (settings->backend == COLLSHIM_BACKEND_LOCAL && launch.size > 1) {
+        return cs_error(COLLSHIM_ERROR_LAUNCH,
+                        "the local backend is for one rank, and %s started %d. Use "
+                        "COLLSHIM_BACKEND=auto, or mock to pretend.",
+                        launch.launcher, launch.size);
+    }
+    if (control->has_peers) {
+        CS_TRY(find_peers(job, &config, &launch));
+    }
+    job->reason = explain(job);
+    control->pings = !job->over_mpi; /* in an MPI job the launcher deals with a death */
+    control->spins = job->node.crowded ? 0 : SPINS;
+    return cs_service_start(control);
+}
+
+collshim_status cs_job_start(const collshim_config *config, const cs_passed_comm *comm,
+                             collshim_group **world) {
+    cs_job *job = cs_job_new();
+    if (!job) {
+        return cs_no_memory();
+    }
+    char buffer[CS_MESSAGE_BYTES / 2];
+    cs_text absence = cs_text_in(buffer, sizeof buffer);
+    collshim_status status = set_up(job, config, comm, &absence);
+    if (status == COLLSHIM_ERROR_LAUNCH && !job->mpi && !cs_mpi_running() && absence.length) {
+        cs_error_format("%s No MPI is in use: %s.", collshim_last_error(), buffer);
+    }
+    cs_job_remember(job);
+    cs_exit_watch(job->control.rank);
+    if (status == COLLSHIM_OK) {
+        status = cs_group_form(job, NULL, NULL, job->control.size, job->settings.timeout, world);
+    }
+    if (status != COLLSHIM_OK) {
+        cs_saved_error saved = cs_error_save();
+        cs_control_lock(&job->control);
+        job->control.tainted = true;
+        cs_control_unlock(&job->control);
+        cs_job_close(job);
+        cs_error_restore(&saved);
+    }
+    cs_job_release(job);
+    return status;
+}
+
+collshim_status collshim_init(const collshim_config *config, collshim_group **world) {
+    CS_ENTER_LIBRARY();
+    if (!world) {
+        return cs_error(COLLSHIM_ERROR_ARGUMENT, "init: `world` is NULL");
+    }
+    *world = NULL;
+    return cs_job_start(config, NULL, world);
+}

@@ -1,0 +1,102 @@
+#include "lib/api/job.h"
+
+#include "config.h"
+#include "fallback/gloo/gloo.h"
+#include "lib/control/service.h"
+#include "lib/p2p/p2p.h"
+
+#include <stdlib.h>
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static LIST_HEAD(, cs_job) jobs;
+
+static void take_lock(void) {
+    pthread_mutex_lock(&lock);
+}
+
+static void drop_lock(void) {
+    pthread_mutex_unlock(&lock);
+}
+
+static void in_child(void) {
+    cs_process_generation++;
+    drop_lock();
+}
+
+static void guard_forks(void) {
+    pthread_atfork(take_lock, drop_lock, in_child);
+}
+
+cs_job *cs_job_new(void) {
+    cs_job *job = malloc(sizeof *job);
+    if (job) {
+        *job = (cs_job){.node.segment = CS_NO_SEGMENT,
+                        .generation = cs_process_generation,
+                        .references = 1,
+                        .control = {.settings = &job->settings,
+                                    .node = &job->node,
+                                    .lock = PTHREAD_MUTEX_INITIALIZER}};
+        job->control.messages = cs_p2p_hooks(&job->streaming);
+        TAILQ_INIT(&job->control.hellos);
+    }
+    return job;
+}
+
+void cs_job_remember(cs_job *job) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, guard_forks);
+    take_lock();
+    LIST_INSERT_HEAD(&jobs, job, link);
+    drop_lock();
+}
+
+void cs_job_forget(cs_job *job) {
+    take_lock();
+    if (job->link.le_prev) {
+        LIST_REMOVE(job, link);
+        job->link.le_prev = NULL;
+    }
+    drop_lock();
+}
+
+cs_job *cs_job_any(bool only_mpi) {
+    take_lock();
+    cs_job *job = LIST_FIRST(&jobs);
+    while (job && (job->generation != cs_process_generation || (only_mpi && !job->mpi))) {
+        job = LIST_NEXT(job, link);
+    }
+    if (job) {
+        atomic_fetch_add(&job->references, 1);
+    }
+    drop_lock();
+    return job;
+}
+
+void cs_job_close(cs_job *job) {
+    const cs_control *control = &job->control;
+    if (!cs_service_close(&job->control)) {
+        return;
+    }
+    if (control->transport) {
+        job->transport.disconnect(job->transport.context);
+    }
+#ifdef HAVE_LIBGLOO
+    if (job->libgloo) {
+        cs_gloo_free(job->libgloo);
+    }
+#endif
+    if (job->mpi) {
+        cs_mpi_close(job->mpi, !control->tainted);
+    }
+    if (job->mpi && control->doubted_until > control->world_calls) {
+        cs_mpi_note_trouble();
+    }
+    cs_job_forget(job);
+}
+
+void cs_job_release(cs_job *job) {
+    if (atomic_fetch_sub(&job->references, 1) == 1) {
+        cs_node_close(&job->node); /* only now, since a late waiter may sleep on its bell */
+        free(job);
+    }
+}

@@ -1,0 +1,45 @@
+/* A job is what one collshim_init() sets up, and all groups that descend from it share: the
+ * transport, the node, and the control layer's channel and thread. */
+#ifndef CS_API_JOB_H
+#define CS_API_JOB_H
+
+#include "lib/coll/forced.h"
+#include "lib/coll/setup.h"
+#include "lib/mpi/session.h"
+#include "lib/p2p/messages.h"
+
+typedef struct cs_job {
+    /* Fixed once the job has started. */
+    cs_settings settings;
+    cs_forced forced;
+    cs_engine_terms terms;
+    const char *reason; /* for the backend */
+    cs_node node;
+    cs_mpi *mpi; /* NULL unless the ranks met over MPI */
+    void *libgloo;
+    collshim_transport transport; /* connected if control.transport is set */
+    bool over_mpi;                /* the transport is MPI's */
+    unsigned generation;          /* of the process; see cs_process_generation */
+
+    atomic_int references;   /* one for each group */
+    LIST_ENTRY(cs_job) link; /* under the lock of the process's list */
+    cs_control control;
+    cs_messages streaming; /* under the control lock; see cs_p2p */
+} cs_job;
+
+/* With one reference. NULL if there is no memory. */
+cs_job *cs_job_new(void);
+
+/* Puts it in the process's list of jobs, until it is closed or forgotten. */
+void cs_job_remember(cs_job *job);
+void cs_job_forget(cs_job *job);
+
+/* Returns, with a reference, a listed job that this process started; NULL if there is none. */
+cs_job *cs_job_any(bool only_mpi);
+
+/* Once no group is left: says farewell, and lets go of threads, memory and connections. */
+void cs_job_close(cs_job *job);
+
+void cs_job_release(cs_job *job);
+
+#endif

@@ -1,0 +1,51 @@
+/* The calls that report on a group, the launch and the library. */
+#include "base/sized.h"
+#include "config.h"
+#include "lib/api/environment.h"
+#include "lib/api/group.h"
+
+collshim_status collshim_query_group(const collshim_group *group, collshim_group_info *info) {
+    CS_TRY(cs_group_check_handle(group, "query_group"));
+    const cs_members *members = &group->members;
+    const cs_layout *layout = &group->engine.layout;
+    int node = layout->node_of[members->rank];
+    collshim_group_info answer = {.backend = cs_group_backend(group),
+                                  .name = members->backend,
+                                  .reason = group->job->reason,
+                                  .nodes = layout->nodes,
+                                  .node = node,
+                                  .node_size = layout->sizes[node],
+                                  .shared_bytes = group->engine.shm.region_bytes +
+                                                  members->control->channel.rings.region_bytes,
+                                  .timeout = cs_members_timeout(members)};
+    return cs_sized_write("collshim_group_info", info, &answer, sizeof answer);
+}
+
+collshim_status collshim_query_launch(collshim_launch_info *info) {
+    collshim_config config;
+    cs_settings settings;
+    cs_forced forced;
+    cs_launch launch;
+    char buffer[4];
+    cs_text unread = cs_text_in(buffer, sizeof buffer);
+    CS_TRY(cs_environment_read(NULL, &config, &settings, &forced));
+    CS_TRY(cs_environment_launch(&config, &settings, &launch, &unread));
+    collshim_launch_info answer = {0, launch.launcher, launch.rank, launch.size, launch.mpi_job};
+    return cs_sized_write("collshim_launch_info", info, &answer, sizeof answer);
+}
+
+collshim_status collshim_query_library(collshim_library_info *info) {
+    collshim_config config;
+    cs_settings settings;
+    cs_forced forced;
+    const cs_kernel_set *kernels;
+    CS_TRY(cs_environment_read(NULL, &config, &settings, &forced));
+    CS_TRY(cs_environment_kernels(&settings, &kernels));
+    collshim_library_info answer = {.version = PACKAGE_VERSION,
+                                    .mpi_version = cs_mpi_version_in_reach(&settings),
+                                    .kernels = kernels->name};
+#ifdef HAVE_LIBGLOO
+    answer.has_libgloo = true;
+#endif
+    return cs_sized_write("collshim_library_info", info, &answer, sizeof answer);
+}

@@ -1,0 +1,54 @@
+/* The entry points that take a request. */
+#include "lib/coll/queue.h"
+#include "lib/p2p/p2p.h"
+
+static collshim_status check(const collshim_request *request, const char *call) {
+    return request ? cs_members_check_process(request->group, call)
+                   : cs_error(COLLSHIM_ERROR_ARGUMENT, "%s: the request is NULL", call);
+}
+
+collshim_status collshim_request_wait(collshim_request *request, double timeout) {
+    CS_ENTER_LIBRARY();
+    CS_TRY(check(request, "request_wait"));
+    if (!(timeout >= 0)) {
+        return cs_error(COLLSHIM_ERROR_ARGUMENT,
+                        "request_wait: the timeout is %g; give seconds, or 0 for the group's",
+                        timeout);
+    }
+    if (!cs_request_done(request) && cs_is_transfer(request->summary.operation)) {
+        cs_p2p_wait((cs_message *)request, timeout);
+    } else if (!cs_request_done(request)) {
+        cs_queue_wait((cs_collective *)request, timeout);
+    }
+    return cs_request_result(request);
+}
+
+collshim_status collshim_request_test(collshim_request *request, bool *done) {
+    CS_ENTER_LIBRARY();
+    CS_TRY(check(request, "request_test"));
+    if (!done) {
+        return cs_error(COLLSHIM_ERROR_ARGUMENT, "request_test: `done` is NULL");
+    }
+    if (!cs_request_done(request) && cs_is_transfer(request->summary.operation)) {
+        cs_p2p_test((cs_message *)request);
+    }
+    *done = cs_request_done(request);
+    return *done ? cs_request_result(request) : COLLSHIM_OK;
+}
+
+collshim_status collshim_request_on_completion(collshim_request *request,
+                                               void (*callback)(void *argument), void *argument) {
+    CS_TRY(check(request, "request_on_completion"));
+    if (!callback || !cs_request_set_callback(request, callback, argument)) {
+        return cs_error(COLLSHIM_ERROR_ARGUMENT, "request_on_completion: %s",
+                        callback ? "the request already has a callback" : "the callback is NULL");
+    }
+    return COLLSHIM_OK;
+}
+
+void collshim_request_destroy(collshim_request *request) {
+    CS_ENTER_LIBRARY();
+    if (request) {
+        cs_request_release(request);
+    }
+}

@@ -1,0 +1,158 @@
+#include "lib/api/tensors.h"
+
+#include "base/error.h"
+#include "base/try.h"
+
+#include <stdlib.h>
+
+static bool multiply(size_t a, size_t b, size_t *product) {
+    return !__builtin_mul_overflow(a, b, product) && *product <= PTRDIFF_MAX;
+}
+
+static collshim_status refuse(const cs_operand *operand, size_t index, const char *fault) {
+    return operand->count == 1
+               ? cs_error(COLLSHIM_ERROR_ARGUMENT, "`%s` %s", operand->name, fault)
+               : cs_error(COLLSHIM_ERROR_ARGUMENT, "`%s[%zu]` %s", operand->name, index, fault);
+}
+
+/* Drops axes of one element, and merges those that continue the run or the axis inside them.
+ * Each of these functions returns what is wrong with the tensor, or NULL. */
+static const char *fold_axes(const collshim_tensor *tensor, size_t element, cs_axis *axes,
+                             cs_span *span) {
+    size_t reach = 0;
+    for (int dim = tensor->dims - 1; dim >= 0; dim--) {
+        size_t length = (size_t)tensor->shape[dim];
+        cs_axis *inner = span->dims ? &axes[span->dims - 1] : NULL;
+        ptrdiff_t stride;
+        size_t extent;
+        if (length == 1) {
+            continue;
+        }
+        if (__builtin_mul_overflow(tensor->strides[dim], (ptrdiff_t)element, &stride) ||
+            stride == PTRDIFF_MIN || !multiply((size_t)labs(stride), length, &extent) ||
+            (reach += extent) > PTRDIFF_MAX) {
+            return "has strides that reach beyond any memory";
+        }
+        if (!inner && stride == (ptrdiff_t)span->run) {
+            span->run *= length;
+        } else if (inner && stride == inner->stride * (ptrdiff_t)inner->length) {
+            inner->length *= length;
+        } else {
+            axes[span->dims++] = (cs_axis){length, stride};
+        }
+    }
+    return NULL;
+}
+
+static const char *measure(const collshim_tensor *tensor, size_t element, size_t *bytes) {
+    if (tensor->dims < 0) {
+        return "has a negative number of dimensions";
+    }
+    if (tensor->dims && (!tensor->shape || !tensor->strides)) {
+        return "has dimensions, but no shape or no strides";
+    }
+    bool fits = multiply(tensor->dims ? 1 : tensor->count, element, bytes);
+    bool empty = false;
+    for (int dim = 0; dim < tensor->dims; dim++) {
+        if (tensor->shape[dim] < 0) {
+            return "has a negative length";
+        }
+        empty |= !tensor->shape[dim];
+        fits = fits && multiply(*bytes, (size_t)tensor->shape[dim], bytes);
+    }
+    *bytes = empty ? 0 : *bytes;
+    if (!fits && !empty) {
+        return "has more elements than any memory holds";
+    }
+    return *bytes && !tensor->data ? "is NULL" : NULL;
+}
+
+static bool repeats_elements(const cs_span *span) {
+    for (int dim = 0; dim < span->dims; dim++) {
+        const cs_axis *axis = &span->axes[dim];
+        if ((size_t)labs(axis->stride) < span->run) {
+            return true;
+        }
+        /* Two axes meet if some steps along one equal one step along the other. */
+        for (const cs_axis *other = span->axes; other < span->axes + span->dims; other++) {
+            if (other != axis && other->stride % axis->stride == 0 &&
+                (size_t)labs(other->stride / axis->stride) < axis->length) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static const char *make_span(const collshim_tensor *tensor, const cs_operand *operand,
+                             size_t element, cs_axis *axes, cs_span *span) {
+    *span = (cs_span){.data = tensor->data, .axes = axes};
+    const char *fault = measure(tensor, element, &span->bytes);
+    span->run = tensor->dims ? element : span->bytes;
+    span->share = span->bytes / operand->turns;
+    if (!fault && span->bytes) {
+        fault = fold_axes(tensor, element, axes, span);
+    }
+    if (!fault && operand->written && repeats_elements(span)) {
+        fault = "is written to, and its strides make some elements coincide";
+    }
+    return fault;
+}
+
+/* An array's stride is the size that its caller was compiled with. */
+static const collshim_tensor *tensor_at(const cs_operand *operand, size_t index) {
+    return (const collshim_tensor *)((const char *)operand->tensors +
+                                     index * operand->tensors->struct_size);
+}
+
+static collshim_status count_axes(const cs_operand *operand, size_t *axes) {
+    if (!operand->tensors) {
+        return cs_error(COLLSHIM_ERROR_ARGUMENT, "`%s` is NULL", operand->name);
+    }
+    size_t size = operand->tensors->struct_size;
+    bool plausible = size >= sizeof(collshim_tensor) && size <= 1024 && size % sizeof(size_t) == 0;
+    *axes = 0;
+    for (size_t i = 0; i < operand->count; i++) {
+        if (!plausible || tensor_at(operand, i)->struct_size != size) {
+            return refuse(operand, i, "has a struct_size other than sizeof(collshim_tensor)");
+        }
+        int dims = tensor_at(operand, i)->dims;
+        if (dims > COLLSHIM_MAX_DIMS) {
+            return cs_error(COLLSHIM_ERROR_LIMIT,
+                            "`%s` has %d dimensions, and a tensor may have %d", operand->name, dims,
+                            COLLSHIM_MAX_DIMS);
+        }
+        *axes += dims > 0 ? (size_t)dims : 0;
+    }
+    return COLLSHIM_OK;
+}
+
+collshim_status cs_tensors_view_any(const cs_operand *operand, size_t element, cs_arena *arena,
+                                    cs_side *side) {
+    *side = (cs_side){0};
+    if (!operand->count) {
+        return COLLSHIM_OK;
+    }
+    size_t axis_count;
+    CS_TRY(count_axes(operand, &axis_count));
+    cs_span *spans =
+        cs_arena_take(arena, operand->count * sizeof *spans + axis_count * sizeof(cs_axis));
+    if (!spans) {
+        return cs_no_memory();
+    }
+    cs_axis *axes = (cs_axis *)(spans + operand->count);
+    cs_view view = {.spans = spans, .span_count = operand->count};
+    size_t bytes = 0;
+    for (size_t i = 0; i < operand->count; i++) {
+        const char *fault = make_span(tensor_at(operand, i), operand, element, axes, &spans[i]);
+        if (fault || (bytes += spans[i].bytes) > PTRDIFF_MAX) {
+            return refuse(operand, i, fault ? fault : "takes the total beyond any memory");
+        }
+        spans[i].start = view.turn_bytes;
+        view.turn_bytes += spans[i].share;
+        axes += spans[i].dims;
+    }
+    bool dense = operand->count == 1 && !spans->dims;
+    *side = cs_whole(dense ? cs_view_of(spans->data) : view, 0, bytes);
+    return COLLSHIM_OK;
+}

@@ -1,0 +1,118 @@
+#include "lib/coll/deadlines.h"
+
+#include "base/clock.h"
+#include "lib/control/diagnosis.h"
+#include "lib/control/failure.h"
+
+#include <inttypes.h>
+
+/* A rank may end without a goodbye just after its last collective, which the others then still
+ * finish. So a loss only ends a wait that has lasted this long. */
+static const double LOSS_GRACE = 0.3;
+
+/* Long enough for every peer's service thread to have read that the group has failed. */
+static const double LINGER = 0.25;
+
+/* A poll of a transport takes about as long as this many polls of a flag. */
+enum { NETWORK_POLL_COST = 16 };
+
+double cs_running_timeout(const cs_engine *engine) {
+    double own = atomic_load_explicit(&engine->running->timeout, memory_order_relaxed);
+    return own > 0 ? own : cs_members_timeout(engine->group);
+}
+
+void cs_running_fail(cs_engine *engine, collshim_status status) {
+    cs_members *group = engine->group;
+    cs_control *control = group->control;
+    uint64_t collective = cs_latest_collective(group);
+    cs_saved_error cause = cs_error_save();
+    cs_control_lock(control);
+    if (cs_spans_nodes(engine) && engine->net.suspect >= 0 && status != COLLSHIM_ERROR_NO_MEMORY) {
+        int peer = group->world_ranks[engine->net.suspect];
+        cs_log(CS_LOG_INFO, "rank %d cannot reach rank %d: %s", control->rank, peer, cause.message);
+        cs_channel_lose(&control->channel, peer);
+        status = COLLSHIM_ERROR_PEER_LOST;
+    }
+    if (status == COLLSHIM_ERROR_MISMATCH || status == COLLSHIM_ERROR_TIMEOUT ||
+        status == COLLSHIM_ERROR_PEER_LOST) {
+        cs_diagnose(group, &(cs_trouble){.status = status,
+                                         .collective = collective,
+                                         .waited = cs_running_timeout(engine)});
+    } else {
+        cs_members_failf(group, status, "collective #%" PRIu64 " failed on rank %d: %s", collective,
+                         group->rank, cause.message);
+    }
+    cs_control_unlock(control);
+}
+
+/* The status only ends the wait. cs_running_fail() then finds out what happened. */
+static collshim_status judge(cs_engine *engine, double waited) {
+    cs_members *group = engine->group;
+    uint64_t collective = cs_latest_collective(group);
+    CS_TRY(cs_members_failure(group));
+    if (collective > atomic_load_explicit(&group->health.last_possible, memory_order_relaxed) ||
+        (waited > LOSS_GRACE && atomic_load(&group->health.member_lost))) {
+        return COLLSHIM_ERROR_PEER_LOST;
+    }
+    if (waited > cs_running_timeout(engine)) {
+        return COLLSHIM_ERROR_TIMEOUT;
+    }
+    double warn_after = group->control->settings->warn_after;
+    if (waited > warn_after && engine->warned != collective) {
+        engine->warned = collective;
+        cs_control_lock(group->control);
+        cs_warn_of_stall(group, &(cs_trouble){.status = COLLSHIM_ERROR_TIMEOUT,
+                                              .collective = collective,
+                                              .waited = warn_after});
+        cs_control_unlock(group->control);
+    }
+    return COLLSHIM_OK;
+}
+
+collshim_status cs_pause_on_node(void *context, cs_wait *wait, double *nap) {
+    cs_pause pause = cs_back_off(wait, 0);
+    *nap = pause.nap;
+    return judge(context, pause.waited);
+}
+
+/* A peer that has not heard of the failure may still complete the agreement, and would be stuck for
+ * good in the blocking call that follows. So this rank stays for a moment, and then joins it. */
+static bool lingers(cs_engine *engine, collshim_status status) {
+    if (!engine->committed) {
+        return false;
+    }
+    if (engine->lingers_until == 0) {
+        cs_running_fail(engine, status);
+        engine->lingers_until = cs_now() + LINGER;
+    }
+    return cs_now() < engine->lingers_until;
+}
+
+collshim_status cs_pause_on_network(void *context, cs_wait *wait) {
+    cs_engine *engine = context;
+    cs_pause pause = cs_back_off(wait, engine->group->control->spins / NETWORK_POLL_COST);
+    collshim_status status = judge(engine, pause.waited);
+    if (status != COLLSHIM_OK && !lingers(engine, status)) {
+        return status;
+    }
+    if (pause.nap > 0) {
+        cs_sleep(pause.nap);
+    }
+    return COLLSHIM_OK;
+}
+
+static collshim_status pause_in_hand_over(void *context, cs_wait *wait) {
+    cs_members *group = context;
+    CS_TRY(cs_members_check(group));
+    double waited = cs_idle(wait);
+    if (waited > LOSS_GRACE && atomic_load(&group->health.member_lost)) {
+        return cs_error(COLLSHIM_ERROR_PEER_LOST, "a rank was lost while memory was being shared");
+    }
+    return waited < cs_members_timeout(group)
+               ? COLLSHIM_OK
+               : cs_error(COLLSHIM_ERROR_TIMEOUT, "timed out while memory was being shared");
+}
+
+cs_patience cs_patience_of(cs_members *group) {
+    return (cs_patience){pause_in_hand_over, group};
+}

@@ -1,0 +1,19 @@
+/* Paces the waits of a group's running collective, and ends those that should end. */
+#ifndef CS_COLL_DEADLINES_H
+#define CS_COLL_DEADLINES_H
+
+#include "lib/coll/engine.h"
+
+double cs_running_timeout(const cs_engine *engine);
+
+/* The hooks of cs_shm_group and cs_network, whose context is the engine. */
+collshim_status cs_pause_on_node(void *context, cs_wait *wait, double *nap);
+collshim_status cs_pause_on_network(void *context, cs_wait *wait);
+
+/* Fails the group for what an algorithm returned, after finding out who is to blame. */
+void cs_running_fail(cs_engine *engine, collshim_status status);
+
+/* For handing over shared memory within the group, outside any collective. */
+cs_patience cs_patience_of(cs_members *group);
+
+#endif

@@ -1,0 +1,65 @@
+/* The state of a group's collectives. */
+#ifndef CS_COLL_ENGINE_H
+#define CS_COLL_ENGINE_H
+
+#include "lib/coll/plan.h"
+#include "lib/control/request.h"
+#include "lib/kernels/kernels.h"
+
+typedef struct cs_collective {
+    collshim_request request;
+    cs_call call;
+    _Atomic double timeout; /* overrides the group's if above zero */
+    bool aliased; /* call.send is then a copy, to be taken from `original` when the call runs */
+    cs_view original;
+
+    /* Set only if it has to wait in line. */
+    struct cs_queue *queue;
+    TAILQ_ENTRY(cs_collective) link;
+} cs_collective;
+
+/* What each rank tells the others before an all-to-all. */
+typedef struct cs_counts {
+    uint64_t balance;
+    uint64_t largest;
+    uint64_t smallest;
+} cs_counts;
+
+typedef struct cs_engine {
+    /* Fixed once the group has formed. */
+    cs_members *group;
+    cs_layout layout;
+    cs_shape shape;
+    const cs_kernel_set *kernels;
+    void *native_comm; /* the transport's, if its own collectives can run */
+    bool logs;         /* what each call ran */
+
+    /* The rest belongs to the thread that holds the group's queue. */
+    const cs_collective *running;
+    const cs_plan *plan;  /* of a call across nodes */
+    unsigned ran;         /* a bit for each of its phases that has run on this rank */
+    bool has_buffers;     /* node-shared ones have been made */
+    bool committed;       /* peers that get this rank's envelope will enter a blocking call */
+    double lingers_until; /* for that, although the group has failed */
+    uint64_t warned;      /* of a stall in this collective */
+    cs_shm_group shm;
+    cs_network net;
+    cs_counts *counts;    /* by rank */
+    const void **sources; /* room for one pointer per rank */
+} cs_engine;
+
+static inline bool cs_spans_nodes(const cs_engine *engine) {
+    return engine->shape.nodes > 1;
+}
+
+/* The lowest rank of this rank's node. */
+static inline int cs_node_leader(const cs_engine *engine) {
+    return cs_ranks_of(&engine->layout, engine->layout.node_of[engine->group->rank])[0];
+}
+
+static inline cs_plan_key cs_key_of(const cs_call *call, int operation, bool has_buffers) {
+    return (cs_plan_key){
+        operation, {call->pattern, call->largest}, call->dtype, call->redop, has_buffers};
+}
+
+#endif

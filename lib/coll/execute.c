@@ -1,0 +1,98 @@
+#include "lib/coll/execute.h"
+
+#include "lib/coll/alone.h"
+#include "lib/coll/deadlines.h"
+#include "lib/control/watchdog.h"
+#include "lib/shm/algorithms.h"
+#include "lib/shm/pair.h"
+
+#include <inttypes.h>
+
+static inline collshim_status run_on_node(cs_engine *engine, const cs_plan *plan, int index,
+                                          const cs_call *call) {
+    const cs_phase *phase = &plan->phases[index];
+    cs_shm_group *shm = &engine->shm;
+    cs_shm_algorithm *algorithm = cs_algorithms[phase->algorithm].on_node;
+    engine->ran |= 1U << index;
+    CS_TRY(phase->tries_zero_copy ? cs_run_zero_copy(shm, call, algorithm, phase->piece)
+                                  : algorithm(shm, call, phase->piece));
+    return cs_pair_follow_up(shm, call);
+}
+
+collshim_status cs_execute_on_node(void *context, const cs_call *call) {
+    cs_engine *engine = context;
+    if (engine->shape.node_size == 1) {
+        cs_run_alone(call, 0, 1, engine->sources);
+        return COLLSHIM_OK;
+    }
+    for (int index = 0; index < CS_PHASES; index++) {
+        const cs_phase *phase = &engine->plan->phases[index];
+        if (index != CS_BETWEEN_NODES && phase->algorithm && phase->work.pattern == call->pattern) {
+            return run_on_node(engine, engine->plan, index, call);
+        }
+    }
+    /* What no phase covers is the node's part of the agreement. */
+    return cs_flat_barrier(&engine->shm, call, 0);
+}
+
+collshim_status cs_execute_natively(void *context, const collshim_native_call *call) {
+    cs_engine *engine = context;
+    cs_watchdog_arm(engine->group, cs_running_timeout(engine));
+    collshim_status status = engine->net.transport->team_run(engine->native_comm, call);
+    cs_watchdog_disarm(engine->group);
+    return status;
+}
+
+/* A rank that was stopped may not have read yet that the others gave up on it. */
+static collshim_status catch_up(cs_members *group) {
+    cs_control_lock(group->control);
+    cs_control_progress(group->control);
+    cs_control_hand_over(group->control);
+    cs_control_unlock(group->control);
+    return cs_members_failure(group);
+}
+
+static collshim_status run_across_nodes(cs_engine *engine, const cs_plan *plan,
+                                        const cs_call *call) {
+    const cs_phase *phase = &plan->phases[CS_BETWEEN_NODES];
+    if (phase->algorithm == CS_NATIVE) {
+        CS_TRY(catch_up(engine->group));
+        engine->committed = true;
+    }
+    engine->plan = plan;
+    engine->ran |= 1U << CS_BETWEEN_NODES;
+    collshim_status status =
+        cs_algorithms[phase->algorithm].between_nodes(&engine->net, call, phase->piece);
+    engine->plan = NULL;
+    engine->committed = false;
+    return status;
+}
+
+static void log_what_ran(const cs_engine *engine, const cs_plan *plan, int operation) {
+    for (int index = 0; index < CS_PHASES; index++) {
+        const cs_phase *phase = &plan->phases[index];
+        if (engine->ran >> index & 1) {
+            const cs_algorithm *algorithm = &cs_algorithms[phase->algorithm];
+            cs_log(CS_LOG_DEBUG,
+                   "rank %d, collective #%" PRIu64
+                   ", %s: the %s ran %s by %s in pieces of %zu bytes%s",
+                   engine->group->rank, cs_latest_collective(engine->group),
+                   cs_operations[operation].name, cs_level_name(algorithm->level),
+                   cs_operations[phase->work.pattern].name, algorithm->name, phase->piece,
+                   phase->tries_zero_copy ? ", unless it read node-shared buffers" : "");
+        }
+    }
+}
+
+collshim_status cs_execute(cs_engine *engine, const cs_call *call, int operation) {
+    cs_plan_key key = cs_key_of(call, operation, engine->has_buffers);
+    cs_plan plan;
+    cs_plan_make(&engine->shape, &key, &plan);
+    engine->ran = 0;
+    CS_TRY(cs_spans_nodes(engine) ? run_across_nodes(engine, &plan, call)
+                                  : run_on_node(engine, &plan, CS_ON_NODE_FIRST, call));
+    if (engine->logs) {
+        log_what_ran(engine, &plan, operation);
+    }
+    return COLLSHIM_OK;
+}

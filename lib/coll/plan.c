@@ -1,0 +1,157 @@
+#include "lib/coll/plan.h"
+
+#include "base/error.h"
+#include "lib/coll/forced.h"
+#include "lib/coll/rules.h"
+
+/* Larger sizes are past every bound, and this keeps the products from overflowing. */
+static const size_t PAST_ALL_BOUNDS = 1 << 30;
+
+static inline int peers_on(const cs_shape *shape, cs_level level) {
+    return level == CS_NODE ? shape->node_size : shape->nodes;
+}
+
+static inline bool can_run(const cs_shape *shape, const cs_plan_key *key, cs_algorithm_id algorithm,
+                           collshim_operation pattern) {
+    if (!cs_runs(algorithm, pattern)) {
+        return false;
+    }
+    switch (cs_algorithms[algorithm].needs) {
+    case CS_TWO_RANKS:
+        return shape->node_size == 2;
+    case CS_OFFERED_BY_TRANSPORT:
+        return shape->offers && key->operation < CS_PUBLIC_OPERATIONS &&
+               shape->offers(pattern, key->dtype, key->redop);
+    default:
+        return true;
+    }
+}
+
+static inline size_t measure(const cs_shape *shape, const cs_plan_key *key, cs_measure how,
+                             size_t peers, size_t bytes) {
+    bytes = cs_min(bytes, PAST_ALL_BOUNDS);
+    switch (how) {
+    case CS_BYTES_IF_16_BIT_FLOATS:
+        return cs_types[key->dtype].kind == CS_HALF ? bytes : 0;
+    case CS_TIMES_PEERS:
+        return bytes * peers;
+    case CS_OVER_PEERS:
+        return bytes / peers;
+    case CS_TIMES_RANKS:
+        return bytes * (size_t)shape->ranks;
+    case CS_TIMES_RANKS_AND_PEERS:
+        return cs_min(bytes * (size_t)shape->ranks, PAST_ALL_BOUNDS) * peers;
+    default:
+        return bytes;
+    }
+}
+
+static inline bool applies(const cs_shape *shape, const cs_plan_key *key, const cs_rule *rule,
+                           int peers, cs_work work) {
+    if (!can_run(shape, key, rule->algorithm, work.pattern) ||
+        (rule->patterns && !(rule->patterns >> work.pattern & 1)) ||
+        (rule->most_peers && peers > rule->most_peers) ||
+        (rule->named_backend && !shape->named_backend)) {
+        return false;
+    }
+    size_t size = measure(shape, key, rule->measure, (size_t)peers, work.bytes);
+    return (!rule->above || size > rule->above) && (!rule->up_to || size <= rule->up_to);
+}
+
+static inline cs_algorithm_id forced_on(const cs_shape *shape, const cs_plan_key *key,
+                                        cs_level level) {
+    return shape->forced ? shape->forced->algorithms[key->operation][level] : CS_NO_ALGORITHM;
+}
+
+static inline void plan_phase(const cs_shape *shape, const cs_plan_key *key, cs_level level,
+                              cs_work work, cs_phase *phase) {
+    /* With nothing to move, the ranks only compare their calls. */
+    work.pattern = work.bytes ? work.pattern : COLLSHIM_OP_BARRIER;
+    cs_algorithm_id algorithm = forced_on(shape, key, level);
+    bool forced = algorithm && can_run(shape, key, algorithm, work.pattern);
+    if (!forced) {
+        const cs_rule *rule = cs_rules[level];
+        while (!applies(shape, key, rule, peers_on(shape, level), work)) {
+            rule++;
+        }
+        algorithm = rule->algorithm;
+    }
+    phase->algorithm = algorithm;
+    phase->work = work;
+    phase->piece = cs_algorithms[algorithm].piece(shape, work);
+    phase->tries_zero_copy = key->has_buffers && level == CS_NODE && !forced &&
+                             work.bytes >= CS_ZERO_COPY_FROM && !(CS_SCATTERS >> work.pattern & 1);
+}
+
+static void plan_across_nodes(const cs_shape *shape, const cs_plan_key *key, cs_plan *plan) {
+    cs_phase *between = &plan->phases[CS_BETWEEN_NODES];
+    plan_phase(shape, key, CS_NETWORK, key->work, between);
+    if (shape->node_size > 1) {
+        cs_node_work work =
+            cs_algorithms[between->algorithm].node_work(shape, between->work, between->piece);
+        if (!work.skips_before) {
+            plan_phase(shape, key, CS_NODE, work.before, &plan->phases[CS_ON_NODE_FIRST]);
+        }
+        plan_phase(shape, key, CS_NODE, work.after, &plan->phases[CS_ON_NODE_LAST]);
+    }
+}
+
+void cs_plan_make(const cs_shape *shape, const cs_plan_key *key, cs_plan *plan) {
+    for (int phase = 0; phase < CS_PHASES; phase++) {
+        plan->phases[phase].algorithm = CS_NO_ALGORITHM;
+    }
+    if (shape->nodes > 1) {
+        plan_across_nodes(shape, key, plan);
+    } else if (shape->node_size > 1) {
+        plan_phase(shape, key, CS_NODE, key->work, &plan->phases[CS_ON_NODE_FIRST]);
+    }
+}
+
+static bool uses(const cs_plan *plan, cs_algorithm_id algorithm) {
+    bool used = false;
+    for (int phase = 0; phase < CS_PHASES; phase++) {
+        used |= plan->phases[phase].algorithm == algorithm;
+    }
+    return used;
+}
+
+static const char *obstacle(const cs_shape *shape, const cs_algorithm *algorithm) {
+    if (algorithm->level == CS_NETWORK && shape->nodes == 1) {
+        return "it runs between nodes, and this group is on one. Name an algorithm for a node too";
+    }
+    if (algorithm->level == CS_NODE && shape->widest == 1) {
+        return "it runs in shared memory, which no two ranks of this group use. Name an algorithm "
+               "for between nodes too";
+    }
+    if (algorithm->needs == CS_TWO_RANKS && shape->widest > 2) {
+        return "it needs nodes of two ranks";
+    }
+    if (algorithm->needs == CS_OFFERED_BY_TRANSPORT) {
+        return shape->offers ? "MPI's own collective would not give the right result for this type "
+                               "and reduction"
+                             : "it needs MPI, and one rank per node or COLLSHIM_BACKEND=mpi";
+    }
+    return "across nodes this call starts with a reduce on each node, which that algorithm does "
+           "not run";
+}
+
+collshim_status cs_plan_check(const cs_shape *shape, cs_plan_key key) {
+    if (!shape->forced || (shape->nodes == 1 && shape->widest == 1)) {
+        return COLLSHIM_OK;
+    }
+    cs_shape widest = *shape;
+    widest.node_size = shape->widest;
+    key.work.bytes = key.work.pattern == COLLSHIM_OP_BARRIER ? 0 : CS_LINE;
+    cs_plan plan;
+    cs_plan_make(&widest, &key, &plan);
+    for (cs_level level = 0; level < CS_LEVELS; level++) {
+        cs_algorithm_id forced = forced_on(shape, &key, level);
+        /* With a name for each level, a group takes those for the levels that it has. */
+        bool spare = peers_on(&widest, level) == 1 && forced_on(shape, &key, !level);
+        if (forced && !spare && !uses(&plan, forced)) {
+            return cs_error(COLLSHIM_ERROR_UNSUPPORTED, "COLLSHIM_ALGORITHM forces %s, but %s",
+                            cs_algorithms[forced].name, obstacle(shape, &cs_algorithms[forced]));
+        }
+    }
+    return COLLSHIM_OK;
+}

@@ -1,0 +1,151 @@
+#include "lib/coll/queue.h"
+
+#include "base/thread.h"
+#include "lib/coll/run.h"
+#include "lib/control/diagnosis.h"
+
+/* Completion always rings after a fence, so this only paces the look at the deadline. */
+static const double NAP = 20e-3;
+
+void cs_queue_init(cs_queue *queue, cs_engine *engine) {
+    *queue = (cs_queue){
+        .engine = engine, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    TAILQ_INIT(&queue->line);
+}
+
+/* With the lock, which it drops meanwhile. False if the line is empty or the group is held. */
+static bool run_next(cs_queue *queue) {
+    cs_collective *collective = TAILQ_FIRST(&queue->line);
+    if (!collective || atomic_fetch_or(&queue->state, CS_HELD) & CS_HELD) {
+        return false;
+    }
+    TAILQ_REMOVE(&queue->line, collective, link);
+    atomic_fetch_sub(&queue->state, CS_QUEUED);
+    pthread_mutex_unlock(&queue->lock);
+    collshim_status status = cs_run(queue->engine, collective);
+    /* A program may exit as soon as it sees the completion, and the group must look idle by then.
+     * Holding the lock keeps completions in order all the same. */
+    pthread_mutex_lock(&queue->lock);
+    atomic_fetch_sub(&queue->state, CS_HELD);
+    cs_request_complete(&collective->request, status);
+    return true;
+}
+
+static void work(void *argument) {
+    cs_queue *queue = argument;
+    pthread_mutex_lock(&queue->lock);
+    while (!queue->closed) {
+        if (!run_next(queue)) {
+            pthread_cond_wait(&queue->changed, &queue->lock);
+        }
+    }
+    pthread_mutex_unlock(&queue->lock);
+}
+
+void cs_queue_let_go(cs_queue *queue) {
+    unsigned held = CS_HELD;
+    if (!atomic_compare_exchange_strong_explicit(&queue->state, &held, 0, memory_order_release,
+                                                 memory_order_relaxed)) {
+        pthread_mutex_lock(&queue->lock);
+        atomic_fetch_sub(&queue->state, CS_HELD);
+        pthread_cond_signal(&queue->changed);
+        pthread_mutex_unlock(&queue->lock);
+    }
+}
+
+static collshim_status make_room(cs_queue *queue) {
+    unsigned state = atomic_load(&queue->state);
+    if (state / CS_QUEUED + state % CS_QUEUED >= COLLSHIM_MAX_PENDING) {
+        return cs_error(COLLSHIM_ERROR_LIMIT,
+                        "the group already has %d collectives pending; wait for some of them",
+                        COLLSHIM_MAX_PENDING);
+    }
+    if (queue->closed) {
+        return cs_error(COLLSHIM_ERROR_CANCELLED, "the group is being closed");
+    }
+    collshim_status status = COLLSHIM_OK;
+    if (!queue->has_worker) {
+        status = cs_thread_start(&queue->worker, "collshim-work", work, queue);
+        queue->has_worker = status == COLLSHIM_OK;
+    }
+    return status;
+}
+
+collshim_status cs_queue_add(cs_queue *queue, cs_collective *collective) {
+    pthread_mutex_lock(&queue->lock);
+    collshim_status status = make_room(queue);
+    if (status == COLLSHIM_OK) {
+        cs_request_open(&collective->request, queue->engine->group);
+        collective->queue = queue;
+        TAILQ_INSERT_TAIL(&queue->line, collective, link);
+        atomic_fetch_add(&queue->state, CS_QUEUED);
+    }
+    pthread_mutex_unlock(&queue->lock);
+    pthread_cond_signal(&queue->changed);
+    return status;
+}
+
+/* Runs the line up to `collective`, unless another thread already does. */
+static void help(cs_queue *queue, const cs_collective *collective) {
+    pthread_mutex_lock(&queue->lock);
+    while (!cs_request_done(&collective->request) && run_next(queue)) {
+    }
+    if (!TAILQ_EMPTY(&queue->line)) {
+        pthread_cond_signal(&queue->changed);
+    }
+    pthread_mutex_unlock(&queue->lock);
+}
+
+static void time_out(const collshim_request *request, double timeout) {
+    cs_members *group = request->group;
+    cs_control_lock(group->control);
+    if (!cs_request_done(request)) {
+        cs_diagnose(group, &(cs_trouble){.status = COLLSHIM_ERROR_TIMEOUT,
+                                         .collective = cs_max(cs_latest_collective(group), 1),
+                                         .waited = timeout});
+    }
+    cs_control_unlock(group->control);
+}
+
+/* The thread that runs the collective keeps its deadline. This one also keeps a deadline of its
+ * own, since the collective may still be in line. */
+void cs_queue_wait(cs_collective *collective, double timeout) {
+    collshim_request *request = &collective->request;
+    if (timeout == 0) {
+        help(collective->queue, collective);
+    } else if (timeout > cs_members_timeout(request->group)) {
+        atomic_store(&collective->timeout, timeout);
+    }
+    for (cs_wait wait = {0}; !cs_request_done(request);) {
+        cs_pause pause = cs_back_off(&wait, 0);
+        if (timeout > 0 && pause.waited > timeout) {
+            time_out(request, timeout);
+            timeout = 0;
+        }
+        /* Yielding to the worker is no faster than sleeping, and takes time from it. */
+        cs_bell_arm(&request->bell);
+        if (!cs_request_done(request)) {
+            cs_bell_sleep(&request->bell, NAP);
+        }
+    }
+}
+
+bool cs_queue_close(cs_queue *queue, double patience) {
+    /* It ends up held for good, so that no call can start on what is about to be freed. */
+    for (cs_wait wait = {0};;) {
+        pthread_mutex_lock(&queue->lock);
+        bool closed = queue->closed = cs_queue_try_hold(queue);
+        pthread_cond_signal(&queue->changed);
+        pthread_mutex_unlock(&queue->lock);
+        if (closed) {
+            break;
+        }
+        if (cs_idle(&wait) > patience) {
+            return false;
+        }
+    }
+    if (queue->has_worker) {
+        pthread_join(queue->worker, NULL);
+    }
+    return true;
+}

@@ -1,0 +1,46 @@
+#include "lib/coll/run.h"
+
+#include "base/hash.h"
+#include "lib/coll/alone.h"
+#include "lib/coll/count_exchange.h"
+#include "lib/coll/deadlines.h"
+#include "lib/coll/execute.h"
+
+static collshim_status move_data(cs_engine *engine, cs_collective *collective) {
+    const cs_members *group = engine->group;
+    cs_call *call = &collective->call;
+    int operation = collective->request.summary.operation;
+    if (collective->aliased) {
+        cs_view_read(&collective->original, 0, call->send.view.dense, call->send.bytes);
+    }
+    if (group->alone) {
+        cs_run_alone(call, group->rank, group->size, engine->sources);
+        return COLLSHIM_OK;
+    }
+    engine->has_buffers |= operation == CS_OP_BUFFER_CREATE;
+    return call->pattern == COLLSHIM_OP_ALL_TO_ALL ? cs_run_all_to_all(engine, call)
+                                                   : cs_execute(engine, call, operation);
+}
+
+collshim_status cs_run(cs_engine *engine, cs_collective *collective) {
+    cs_members *group = engine->group;
+    const cs_summary *summary = &collective->request.summary;
+    CS_TRY(cs_members_failure(group));
+    uint64_t number = cs_history_begin(&group->collectives, summary);
+    collective->call.signature = cs_hash(summary->signature, group->id + number);
+    engine->running = collective;
+    collshim_status status =
+        number > atomic_load_explicit(&group->health.last_possible, memory_order_relaxed)
+            ? COLLSHIM_ERROR_PEER_LOST
+            : move_data(engine, collective);
+    if (status != COLLSHIM_OK) {
+        cs_shm_break(&engine->shm);
+        cs_running_fail(engine, status);
+        /* Only now: giving up a transfer may block the connection that the diagnosis needed. */
+        cs_network_abandon(&engine->net);
+        status = cs_members_failure(group);
+    }
+    engine->running = NULL;
+    cs_recorder_end(&group->collectives.recorder, number, status);
+    return status;
+}

@@ -1,0 +1,10 @@
+/* Runs one collective from its number to its end. */
+#ifndef CS_COLL_RUN_H
+#define CS_COLL_RUN_H
+
+#include "lib/coll/engine.h"
+
+/* For the thread that holds the group's queue. Any error is the group's failure. */
+collshim_status cs_run(cs_engine *engine, cs_collective *collective);
+
+#endif

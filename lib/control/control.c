@@ -1,0 +1,38 @@
+#include "lib/control/control.h"
+
+#include "base/clock.h"
+
+bool cs_control_progress(cs_control *control) {
+    bool moved = cs_channel_progress(&control->channel);
+    return control->messages.stream(control->messages.streams) || moved;
+}
+
+bool cs_control_has_work(const cs_control *control) {
+    return control->unattended || cs_channel_busy(&control->channel);
+}
+
+void cs_control_hand_over(cs_control *control) {
+    if (control->dozing && cs_control_has_work(control)) {
+        control->dozing = false;
+        cs_bell_wake(&control->wake_call);
+    }
+}
+
+double cs_control_poll(cs_control *control, cs_wait *wait) {
+    if (cs_control_progress(control)) {
+        return wait->started > 0 ? cs_now() - wait->started : 0;
+    }
+    cs_bell *bell = cs_channel_bell(&control->channel);
+    cs_control_unlock(control);
+    cs_pause pause = cs_back_off(wait, control->spins);
+    cs_control_lock(control);
+    if (pause.nap > 0 && control->state != CS_CLOSED) {
+        cs_bell_arm(bell);
+        if (!cs_control_progress(control)) {
+            cs_control_unlock(control);
+            cs_bell_sleep(bell, pause.nap);
+            cs_control_lock(control);
+        }
+    }
+    return pause.waited;
+}

@@ -1,0 +1,87 @@
+/* What a job's ranks share outside collectives: the control channel, the groups that use it, and
+ * the one lock that guards both. */
+#ifndef CS_CONTROL_CONTROL_H
+#define CS_CONTROL_CONTROL_H
+
+#include "base/recorder.h"
+#include "lib/channel/channel.h"
+
+#include <pthread.h>
+
+typedef struct cs_members cs_members;
+
+/* How this layer calls point-to-point, which is above it. `group` is cs_roll's `messages`. */
+typedef struct cs_message_hooks {
+    void (*deliver)(void *group, const cs_packet *packet);
+    /* Completes everything with the group's failure. */
+    void (*fail)(void *group);
+    /* Ends what waits for a rank that is gone. Returns whether it dropped the lock. */
+    bool (*check_losses)(void *group);
+    bool (*any_pending)(const void *group);
+    /* What a thread is waiting for, or NULL. */
+    const cs_summary *(*awaited)(const void *group);
+    /* Sends the next piece of some large message. Returns whether there was one. */
+    bool (*stream)(void *streams);
+    void *streams;
+} cs_message_hooks;
+
+typedef struct cs_control {
+    /* Fixed before cs_service_start(). */
+    int rank;
+    int size;
+    bool has_peers; /* false for one rank, and for a mock */
+    bool pings;     /* nobody else would notice a death on another node */
+    unsigned spins; /* polls before a wait first yields */
+    const cs_settings *settings;
+    const cs_node *node;
+    const collshim_transport *transport; /* NULL if every peer is on this node */
+    cs_message_hooks messages;
+
+    pthread_mutex_t lock; /* guards the rest, each group's cs_roll, and all of point-to-point */
+    cs_channel channel;
+    LIST_HEAD(, cs_members) groups; /* those not yet left */
+    int group_count;
+    uint32_t next_handle;
+    uint64_t next_id;  /* of a packet */
+    cs_parcels hellos; /* for groups that this rank has yet to join */
+    LIST_HEAD(, cs_roll_call) roll_calls;
+    int unattended; /* sends and receives that nobody waits for */
+    bool tainted;   /* a group has failed, so stray messages may be about */
+    /* A peer that may be dead or hung is not waited for at exit. The doubt lasts until the world's
+     * collective of this number has succeeded. */
+    uint64_t doubted_until;
+    uint64_t world_calls; /* that succeeded; set when the world is left */
+    enum { CS_OPEN, CS_CLOSING, CS_CLOSED } state;
+
+    pthread_t service;
+    bool serving;
+    bool dozing;       /* the service thread is in a long sleep */
+    cs_bell wake_call; /* ends that sleep */
+} cs_control;
+
+#define CS_FOR_GOOD UINT64_MAX
+
+static inline void cs_control_lock(cs_control *control) {
+    pthread_mutex_lock(&control->lock);
+}
+
+static inline void cs_control_unlock(cs_control *control) {
+    pthread_mutex_unlock(&control->lock);
+}
+
+/* The rest need the lock. */
+
+/* One pass over the channel. Returns whether anything moved. */
+bool cs_control_progress(cs_control *control);
+
+/* Whether something is under way that no caller drives. */
+bool cs_control_has_work(const cs_control *control);
+
+/* Has the service thread take over what the caller leaves under way. */
+void cs_control_hand_over(cs_control *control);
+
+/* One turn of a loop that waits for packets: makes progress or, if there is none, drops the lock
+ * for a pause. Returns the seconds since the wait began. */
+double cs_control_poll(cs_control *control, cs_wait *wait);
+
+#endif

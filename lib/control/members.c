@@ -1,0 +1,62 @@
+#include "lib/control/members.h"
+
+#include <stdlib.h>
+
+collshim_status cs_members_init(cs_members *group, cs_control *control, int size, double timeout) {
+    group->control = control;
+    group->size = size;
+    group->generation = cs_process_generation;
+    group->alone = size == 1 || !control->has_peers;
+    group->references = 1;
+    group->health.timeout = timeout;
+    group->health.last_possible = UINT64_MAX;
+    group->collectives.recorder.clock = group->transfers.recorder.clock =
+        control->settings->trace_dir[0] ? CLOCK_REALTIME : CLOCK_REALTIME_COARSE;
+    group->world_ranks = calloc((size_t)size, sizeof *group->world_ranks);
+    group->tags = calloc((size_t)size, sizeof *group->tags);
+    group->roll.members = calloc((size_t)size, sizeof *group->roll.members);
+    return group->world_ranks && group->tags && group->roll.members ? COLLSHIM_OK : cs_no_memory();
+}
+
+void cs_members_free(cs_members *group) {
+    free(group->world_ranks);
+    free(group->tags);
+    free(group->roll.members);
+}
+
+void cs_members_release(cs_members *group) {
+    if (atomic_fetch_sub(&group->references, 1) == 1) {
+        group->destroy(group);
+    }
+}
+
+collshim_status cs_members_post(cs_members *group, int member, cs_packet packet, const char *text) {
+    cs_view payload = cs_view_of(text);
+    packet.group = group->roll.members[member].handle;
+    packet.from = group->rank;
+    packet.bytes = text ? (uint32_t)strlen(text) + 1 : 0;
+    return cs_channel_post(&group->control->channel, group->world_ranks[member], &packet, &payload,
+                           0);
+}
+
+void cs_members_note_goodbye(cs_members *group, const cs_packet *packet) {
+    cs_member *member = &group->roll.members[packet->from];
+    member->left = true;
+    member->collectives = packet->value;
+    member->exit_status = packet->tag;
+    if (packet->value < atomic_load(&group->health.last_possible)) {
+        atomic_store(&group->health.last_possible, packet->value);
+    }
+    group->control->tainted |= cs_latest_collective(group) > packet->value;
+}
+
+void cs_members_note_loss(cs_members *group, int world_rank) {
+    for (int rank = 0; rank < group->size; rank++) {
+        if (group->world_ranks[rank] == world_rank) {
+            group->roll.members[rank].lost = true;
+            if (!group->roll.members[rank].left) {
+                atomic_store(&group->health.member_lost, true);
+            }
+        }
+    }
+}

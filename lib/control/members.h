@@ -1,0 +1,136 @@
+/* A group as the control layer sees it: who is in it, how far they have come, and whether it has
+ * failed. Each part has one guard. */
+#ifndef CS_CONTROL_MEMBERS_H
+#define CS_CONTROL_MEMBERS_H
+
+#include "base/error.h"
+#include "base/process.h"
+#include "lib/control/control.h"
+#include "lib/control/sequence.h"
+
+typedef struct cs_member {
+    uint32_t handle; /* its own name for the group */
+    bool greeted;
+    bool left;
+    bool lost;
+    int exit_status;
+    uint64_t collectives; /* that it made before it left */
+} cs_member;
+
+/* Under the control lock. */
+typedef struct cs_roll {
+    LIST_ENTRY(cs_members) link;
+    enum { CS_FORMING, CS_FORMED, CS_LEAVING, CS_LEFT } stage;
+    cs_member *members; /* by rank */
+    void *messages;     /* for cs_message_hooks */
+} cs_roll;
+
+/* What a running call needs to know. It is atomic, so that a call takes no lock. */
+typedef struct cs_health {
+    _Atomic collshim_status failure; /* once it is set, `message` never changes */
+    _Atomic uint64_t last_possible;  /* later collectives lack a rank that has left */
+    _Atomic double timeout;
+    _Atomic double native_deadline; /* while a blocking call of the transport runs, else 0 */
+    atomic_bool member_lost;
+    atomic_bool failure_ended_a_request;
+    atomic_bool failure_known; /* to the program */
+    char message[CS_MESSAGE_BYTES];
+} cs_health;
+
+/* Calls of one kind. One thread at a time writes, and any thread may read. */
+typedef struct cs_history {
+    cs_sequence sequence;
+    cs_recorder recorder;
+} cs_history;
+
+struct cs_members {
+    /* Fixed once the group has formed. */
+    cs_control *control;
+    int rank;
+    int size;
+    uint64_t id;         /* the same on all members */
+    uint32_t handle;     /* this rank's name for the group, in packets and tags */
+    unsigned generation; /* of the process; see cs_process_generation */
+    bool is_world;
+    bool alone;          /* it has one rank, or is a mock */
+    const char *backend; /* as in collshim_group_info */
+    int *world_ranks;
+    int *tags;                          /* by rank: the first tag that it receives on */
+    void (*destroy)(cs_members *group); /* runs when the last reference goes */
+
+    atomic_int references; /* the user's handle, and each request */
+    cs_roll roll;
+    cs_health health;
+    cs_history collectives; /* written by whoever holds the group's queue */
+    cs_history transfers;   /* written under the control lock */
+};
+
+/* Sets up zeroed memory, with one reference. The caller then fills in `world_ranks` and `rank`.
+ * Free it even if this fails. */
+collshim_status cs_members_init(cs_members *group, cs_control *control, int size, double timeout);
+void cs_members_free(cs_members *group);
+
+static inline void cs_members_retain(cs_members *group) {
+    atomic_fetch_add_explicit(&group->references, 1, memory_order_relaxed);
+}
+
+void cs_members_release(cs_members *group);
+
+/* These three need the control lock. */
+void cs_members_note_goodbye(cs_members *group, const cs_packet *packet);
+void cs_members_note_loss(cs_members *group, int world_rank);
+
+/* Sends a packet to a member. `text`, if given, is its payload. */
+collshim_status cs_members_post(cs_members *group, int member, cs_packet packet, const char *text);
+
+/* Whether a member can still answer. */
+static inline bool cs_member_present(const cs_member *member) {
+    return member->greeted && !member->left && !member->lost;
+}
+
+/* Numbers and records a call. Returns its number. */
+static inline uint64_t cs_history_begin(cs_history *history, const cs_summary *summary) {
+    uint64_t number = cs_sequence_latest(&history->sequence) + 1;
+    cs_recorder_begin(&history->recorder, number, summary);
+    cs_sequence_advance(&history->sequence, number);
+    return number;
+}
+
+static inline uint64_t cs_latest_collective(const cs_members *group) {
+    return cs_sequence_latest(&group->collectives.sequence);
+}
+
+static inline collshim_status cs_members_failure(const cs_members *group) {
+    return atomic_load_explicit(&group->health.failure, memory_order_acquire);
+}
+
+static inline double cs_members_timeout(const cs_members *group) {
+    return atomic_load_explicit(&group->health.timeout, memory_order_relaxed);
+}
+
+/* Makes the group's failure the thread's last error, for a call that is about to return it. */
+static inline void cs_members_tell_failure(cs_members *group) {
+    atomic_store(&group->health.failure_known, true);
+    cs_error_format("%s", group->health.message);
+}
+
+/* Returns the group's failure, if any, as the thread's last error. */
+static inline collshim_status cs_members_check(cs_members *group) {
+    collshim_status status = cs_members_failure(group);
+    if (status != COLLSHIM_OK) {
+        cs_members_tell_failure(group);
+    }
+    return status;
+}
+
+/* Refuses a group that belongs to the parent process. */
+static inline collshim_status cs_members_check_process(const cs_members *group, const char *call) {
+    return group->generation == cs_process_generation
+               ? COLLSHIM_OK
+               : cs_error(COLLSHIM_ERROR_FORKED,
+                          "%s: this process was forked from the one that made the group, and "
+                          "cannot use it. Make the call in the parent.",
+                          call);
+}
+
+#endif

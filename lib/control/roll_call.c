@@ -1,0 +1,246 @@
+#include "lib/control/roll_call.h"
+
+#include "base/clock.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { WORDS_BYTES = 384, MOST_CLAUSES = 8 };
+
+static const double PATIENCE = 0.75;
+static const double PATIENCE_PER_RANK = 0.01;
+static const double PATIENCE_FOR_STRAGGLERS = 0.25;
+
+/* In the order of a report, which puts those to blame first. */
+typedef enum standing { LOST, LEFT, SILENT, ELSEWHERE, INSIDE, BEYOND, UNASKED } standing;
+
+typedef struct reply {
+    standing standing;
+    char words[WORDS_BYTES];
+} reply;
+
+typedef struct cs_roll_call {
+    LIST_ENTRY(cs_roll_call) link;
+    uint64_t id;
+    reply *replies;
+} cs_roll_call;
+
+static void add_numbered_call(cs_text *text, uint64_t number, const cs_record *record) {
+    cs_text_add(text, "#%" PRIu64 ", ", number);
+    cs_text_add_call(text, &record->summary);
+}
+
+static bool add_open_call(cs_text *text, const cs_members *asked, const cs_members *group) {
+    cs_record record;
+    uint64_t latest = cs_latest_collective(group);
+    const cs_summary *transfer = group->control->messages.awaited(group->roll.messages);
+    if (cs_recorder_read(&group->collectives.recorder, latest, &record) && !record.end) {
+        cs_text_add(text, "waiting in collective ");
+        add_numbered_call(text, latest, &record);
+    } else if (transfer) {
+        cs_text_add(text, "waiting in ");
+        cs_text_add_call(text, transfer);
+    } else {
+        return false;
+    }
+    cs_text_add(text, group == asked ? "" : " of another group");
+    return true;
+}
+
+static void add_activity(cs_text *text, const cs_members *asked) {
+    if (add_open_call(text, asked, asked)) {
+        return;
+    }
+    const cs_members *group;
+    LIST_FOREACH (group, &asked->control->groups, roll.link) {
+        if (group->roll.stage == CS_FORMING) {
+            cs_text_add(text, "waiting in group_create");
+            return;
+        }
+        if (add_open_call(text, asked, group)) {
+            return;
+        }
+    }
+    cs_record record;
+    uint64_t latest = cs_latest_collective(asked);
+    cs_text_add(text, "busy outside collshim");
+    if (cs_recorder_read(&asked->collectives.recorder, latest, &record)) {
+        cs_text_add(text, " since collective ");
+        add_numbered_call(text, latest, &record);
+    }
+}
+
+static void describe_self(const cs_members *group, uint64_t collective, reply *mine) {
+    cs_text text = cs_text_in(mine->words, sizeof mine->words);
+    cs_record record;
+    if (!collective || collective > cs_latest_collective(group)) {
+        mine->standing = ELSEWHERE;
+        cs_text_add(&text, collective ? "did not reach it (" : "did not match it (");
+        add_activity(&text, group);
+        cs_text_add(&text, ")");
+    } else if (cs_recorder_read(&group->collectives.recorder, collective, &record)) {
+        mine->standing = record.end ? BEYOND : INSIDE;
+        cs_text_add(&text, "called ");
+        cs_text_add_call(&text, &record.summary);
+    } else {
+        mine->standing = BEYOND;
+        cs_text_add(&text, "went past it");
+    }
+}
+
+void cs_roll_call_answer(cs_members *group, const cs_packet *query) {
+    reply mine;
+    describe_self(group, query->value, &mine);
+    /* A rank that is still forming the group may not have taken the asker's greeting yet. */
+    if (group->roll.members[query->from].greeted) {
+        cs_packet answer = {.kind = CS_ANSWER, .id = query->id, .tag = (int32_t)mine.standing};
+        cs_members_post(group, query->from, answer, mine.words);
+    }
+}
+
+void cs_roll_call_note(cs_control *control, const cs_packet *answer) {
+    cs_roll_call *call;
+    LIST_FOREACH (call, &control->roll_calls, link) {
+        if (call->id == answer->id) {
+            reply *theirs = &call->replies[answer->from];
+            theirs->standing = (standing)answer->tag;
+            snprintf(theirs->words, sizeof theirs->words, "%s", cs_payload(answer));
+        }
+    }
+}
+
+static void note_departure(const cs_member *member, reply *theirs) {
+    cs_text text = cs_text_in(theirs->words, sizeof theirs->words);
+    theirs->standing = member->left ? LEFT : LOST;
+    if (member->left) {
+        cs_text_add(&text, " after %" PRIu64 " collective%s", member->collectives,
+                    member->collectives == 1 ? "" : "s");
+    }
+    if (member->left && member->exit_status) {
+        cs_text_add(&text, " with exit status %d", member->exit_status);
+    }
+}
+
+/* Returns whether some rank has that standing. */
+static bool any_is(const cs_members *group, reply *replies, standing wanted) {
+    bool any = false;
+    for (int rank = 0; rank < group->size; rank++) {
+        const cs_member *member = &group->roll.members[rank];
+        if (replies[rank].standing == SILENT && (member->left || member->lost)) {
+            note_departure(member, &replies[rank]);
+        }
+        any |= replies[rank].standing == wanted;
+    }
+    return any;
+}
+
+static void ask(cs_members *group, cs_roll_call *call, uint64_t collective, standing whom) {
+    cs_packet query = {.kind = CS_QUERY, .id = call->id, .value = collective};
+    for (int rank = 0; rank < group->size; rank++) {
+        if (call->replies[rank].standing == whom && rank != group->rank) {
+            call->replies[rank] = (reply){.standing = SILENT};
+            if (cs_member_present(&group->roll.members[rank])) {
+                cs_members_post(group, rank, query, NULL);
+            }
+        }
+    }
+    double patience = PATIENCE + PATIENCE_PER_RANK * group->size;
+    cs_wait wait = {0};
+    while (any_is(group, call->replies, SILENT) && cs_members_failure(group) == COLLSHIM_OK &&
+           cs_control_poll(group->control, &wait) < patience) {
+    }
+}
+
+static void collect(cs_members *group, cs_question question, cs_roll_call *call) {
+    for (int rank = 0; rank < group->size; rank++) {
+        bool asked = question.only == COLLSHIM_ANY_SOURCE || question.only == rank;
+        call->replies[rank].standing = asked && rank != group->rank ? SILENT : UNASKED;
+    }
+    if (question.collective || question.only == group->rank || group->size == 1) {
+        describe_self(group, question.collective, &call->replies[group->rank]);
+    }
+    double started = cs_now();
+    ask(group, call, question.collective, SILENT);
+    while (question.await_stragglers && any_is(group, call->replies, ELSEWHERE) &&
+           cs_members_failure(group) == COLLSHIM_OK &&
+           cs_now() - started < PATIENCE_FOR_STRAGGLERS) {
+        cs_control_unlock(group->control);
+        cs_sleep(PATIENCE_FOR_STRAGGLERS / 10);
+        cs_control_lock(group->control);
+        ask(group, call, question.collective, ELSEWHERE);
+    }
+}
+
+/* Adds the clause of all ranks that say what `first` says, and takes them off the list. */
+static void add_clause(cs_text *text, reply *replies, bool *chosen, int size, int first) {
+    reply said = replies[first];
+    int count = 0;
+    for (int rank = 0; rank < size; rank++) {
+        bool both_called = said.standing >= INSIDE && replies[rank].standing >= INSIDE;
+        chosen[rank] = replies[rank].standing != UNASKED &&
+                       (both_called || replies[rank].standing == said.standing) &&
+                       !strcmp(replies[rank].words, said.words);
+        replies[rank].standing = chosen[rank] ? UNASKED : replies[rank].standing;
+        count += chosen[rank];
+    }
+    cs_text_add(text, text->length ? ", " : "");
+    cs_text_add_ranks(text, chosen, size);
+    if (said.standing == LOST) {
+        cs_text_add(text, " %s lost (killed, crashed or unreachable)", count > 1 ? "were" : "was");
+    } else if (said.standing == LEFT) {
+        cs_text_add(text, " %s left%s", count > 1 ? "have" : "has", said.words);
+    } else if (said.standing == SILENT) {
+        cs_text_add(text, " did not answer (stopped, killed or cut off)");
+    } else {
+        cs_text_add(text, " %s", said.words);
+    }
+}
+
+/* Ranks for which no clause is left share one of two. */
+static void sum_up(reply *replies, int size, bool calls_named) {
+    for (reply *theirs = replies; theirs < replies + size; theirs++) {
+        if (theirs->standing < INSIDE) {
+            *theirs = (reply){ELSEWHERE, "did not come either"};
+        } else if (theirs->standing < UNASKED) {
+            *theirs = calls_named ? (reply){INSIDE, "made other calls"} : (reply){INSIDE, "came"};
+        }
+    }
+}
+
+static void report(cs_text *text, reply *replies, bool *chosen, int size) {
+    int clauses = 0;
+    for (standing next = LOST; next < UNASKED; next++) {
+        for (int rank = 0; rank < size; rank++) {
+            if (replies[rank].standing != next) {
+                continue;
+            }
+            add_clause(text, replies, chosen, size, rank);
+            if (++clauses == MOST_CLAUSES) {
+                sum_up(replies, size, next >= INSIDE);
+            }
+        }
+    }
+}
+
+bool cs_roll_call_hold(cs_members *group, cs_question question, char *answers, size_t capacity) {
+    cs_text text = cs_text_in(answers, capacity);
+    cs_roll_call call = {.id = group->control->next_id++,
+                         .replies = calloc((size_t)group->size, sizeof(reply) + sizeof(bool))};
+    if (!call.replies) {
+        cs_text_add(&text, "there is no memory to ask the other ranks");
+        return true;
+    }
+    LIST_INSERT_HEAD(&group->control->roll_calls, &call, link);
+    collect(group, question, &call);
+    LIST_REMOVE(&call, link);
+    cs_control_hand_over(group->control);
+
+    bool first = true;
+    for (int rank = 0; rank < group->rank; rank++) {
+        first &= call.replies[rank].standing != INSIDE;
+    }
+    report(&text, call.replies, (bool *)(call.replies + group->size), group->size);
+    free(call.replies);
+    return first;
+}

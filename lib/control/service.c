@@ -1,0 +1,214 @@
+#include "lib/control/service.h"
+
+#include "base/clock.h"
+#include "base/thread.h"
+#include "base/try.h"
+#include "lib/control/failure.h"
+#include "lib/control/roll_call.h"
+#include "lib/control/watchdog.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* With nothing under way, the thread only has to answer queries and notice deaths. */
+static const double DOZE = 20e-3;
+static const double CHECK_EVERY = 0.1;
+enum { CHECKS_PER_PING = 10 };
+/* Control packets come in bursts, so it stays alert for this long after one. */
+static const double ALERT_FOR = 10e-3;
+
+/* How long peers may stay silent before a rank stops waiting for their farewell. */
+static const double PATIENCE = 5;
+static const double PATIENCE_AFTER_FAILURE = 0.5;
+
+static void deliver_to_job(cs_control *control, const cs_packet *packet) {
+    if (packet->kind == CS_HELLO) {
+        cs_parcel *kept = cs_parcel_new(packet, 0);
+        if (kept) { /* otherwise its sender is reported as absent */
+            TAILQ_INSERT_TAIL(&control->hellos, kept, link);
+        }
+    } else if (packet->kind == CS_FAREWELL) {
+        control->tainted |= packet->value;
+        control->channel.endpoints[packet->source].presence = CS_DEPARTED;
+        cs_packet reply = {.kind = CS_FAREWELL, .value = control->tainted};
+        cs_channel_post(&control->channel, packet->source, &reply, NULL, 0);
+    }
+}
+
+static void deliver(void *context, const cs_packet *packet) {
+    cs_control *control = context;
+    if (packet->kind == CS_HELLO || packet->kind >= CS_PING) {
+        deliver_to_job(control, packet);
+        return;
+    }
+    cs_members *group = LIST_FIRST(&control->groups);
+    while (group && group->handle != packet->group) {
+        group = LIST_NEXT(group, roll.link);
+    }
+    if (!group) {
+        return; /* this rank has said goodbye */
+    }
+    switch (packet->kind) {
+    case CS_GOODBYE:
+        cs_members_note_goodbye(group, packet);
+        break;
+    case CS_FAILURE:
+        cs_members_note_failure(group, packet);
+        break;
+    case CS_QUERY:
+        cs_roll_call_answer(group, packet);
+        break;
+    case CS_ANSWER:
+        cs_roll_call_note(control, packet);
+        break;
+    default:
+        control->messages.deliver(group->roll.messages, packet);
+    }
+}
+
+static void lose(void *context, int peer) {
+    cs_control *control = context;
+    control->tainted = true;
+    control->doubted_until = CS_FOR_GOOD;
+    cs_members *group;
+    LIST_FOREACH (group, &control->groups, roll.link) {
+        cs_members_note_loss(group, peer);
+    }
+}
+
+static void doze(cs_control *control, double seconds) {
+    control->dozing = true;
+    cs_bell_arm(&control->wake_call);
+    cs_control_unlock(control);
+    cs_bell_sleep(&control->wake_call, seconds);
+    cs_control_lock(control);
+    control->dozing = false;
+}
+
+/* A transport only notices a peer's death in a transfer with it, and some waits have none. */
+static void ping(cs_members *group) {
+    for (int rank = 0; rank < group->size; rank++) {
+        const cs_endpoint *endpoint = &group->control->channel.endpoints[group->world_ranks[rank]];
+        if (endpoint->place < 0 && !endpoint->in_flight && endpoint->presence == CS_PRESENT) {
+            cs_members_post(group, rank, (cs_packet){.kind = CS_PING}, NULL);
+        }
+    }
+}
+
+static void check_peers(cs_control *control, bool may_ping) {
+    cs_channel_check_node(&control->channel);
+    cs_members *group;
+    LIST_FOREACH (group, &control->groups, roll.link) {
+        if (may_ping && (control->messages.any_pending(group->roll.messages) ||
+                         group->roll.stage == CS_FORMING)) {
+            ping(group);
+        }
+        if (control->messages.check_losses(group->roll.messages)) {
+            return; /* the lock was dropped, so the list may have changed */
+        }
+    }
+}
+
+static void serve(void *argument) {
+    cs_control *control = argument;
+    double checked = 0;
+    unsigned checks = 0;
+    double last_packet = cs_now();
+    cs_control_lock(control);
+    for (cs_wait wait = {0}; control->serving;) {
+        double now = cs_now();
+        if (now - checked > CHECK_EVERY) {
+            checked = now;
+            check_peers(control, ++checks % CHECKS_PER_PING == 0 && control->pings);
+            cs_watchdog_check(control, now);
+        }
+        if (cs_control_progress(control)) {
+            last_packet = now;
+            wait = (cs_wait){0};
+            cs_control_unlock(control); /* lets a caller in between passes */
+            cs_control_lock(control);
+        } else if (cs_control_has_work(control)) {
+            cs_control_poll(control, &wait);
+        } else {
+            wait = (cs_wait){0};
+            doze(control, now - last_packet < ALERT_FOR ? fmax(now - last_packet, 100e-6) : DOZE);
+        }
+    }
+    cs_control_unlock(control);
+}
+
+collshim_status cs_service_start(cs_control *control) {
+    control->channel = (cs_channel){.rank = control->rank,
+                                    .size = control->size,
+                                    .node = control->node,
+                                    .transport = control->transport,
+                                    .deliver = deliver,
+                                    .lose = lose,
+                                    .context = control};
+    CS_TRY(cs_channel_open(&control->channel));
+    if (!control->has_peers) {
+        return COLLSHIM_OK;
+    }
+    control->serving = true;
+    collshim_status status = cs_thread_start(&control->service, "collshim-serve", serve, control);
+    if (status != COLLSHIM_OK) {
+        control->serving = false;
+    }
+    return status;
+}
+
+static bool all_departed(const cs_control *control) {
+    for (int peer = 0; peer < control->size; peer++) {
+        if (peer != control->rank && control->channel.endpoints[peer].presence == CS_PRESENT) {
+            return false;
+        }
+    }
+    return !cs_channel_busy(&control->channel);
+}
+
+/* A peer's service thread answers a farewell with its own. That proves that all this rank sent has
+ * arrived, which closing a connection would otherwise put at risk. */
+static void say_farewell(cs_control *control) {
+    for (int peer = 0; peer < control->size; peer++) {
+        if (peer != control->rank) {
+            cs_packet farewell = {.kind = CS_FAREWELL, .value = control->tainted};
+            cs_channel_post(&control->channel, peer, &farewell, NULL, 0);
+        }
+    }
+    for (cs_wait wait = {0}; !all_departed(control);) {
+        double silence = cs_control_poll(control, &wait);
+        if (control->channel.moved) {
+            wait = (cs_wait){0};
+        } else if (silence > (control->tainted ? PATIENCE_AFTER_FAILURE : PATIENCE)) {
+            control->tainted = true;
+            control->doubted_until = CS_FOR_GOOD;
+            return;
+        }
+    }
+}
+
+bool cs_service_close(cs_control *control) {
+    cs_control_lock(control);
+    bool closes = control->state == CS_OPEN && LIST_EMPTY(&control->groups);
+    bool stops = closes && control->serving;
+    if (closes) {
+        control->state = CS_CLOSING;
+    }
+    if (stops) {
+        say_farewell(control);
+        control->serving = false;
+    }
+    cs_control_unlock(control);
+    if (stops) {
+        cs_bell_wake(&control->wake_call);
+        pthread_join(control->service, NULL);
+    }
+    if (closes) {
+        cs_control_lock(control);
+        control->state = CS_CLOSED;
+        cs_control_unlock(control);
+        cs_channel_close(&control->channel);
+        cs_parcels_free(&control->hellos);
+    }
+    return closes;
+}

@@ -1,0 +1,15 @@
+/* A transport's blocking call cannot be taken back, and may write to the user's buffers whenever
+ * its peers come round. If one is stuck, ending the job is the only safe way out. */
+#ifndef CS_WATCHDOG_H
+#define CS_WATCHDOG_H
+
+#include "lib/control/members.h"
+
+/* Around each such call. */
+void cs_watchdog_arm(cs_members *group, double timeout);
+void cs_watchdog_disarm(cs_members *group);
+
+/* For the service thread, with the control lock. Does not return if a call is stuck. */
+void cs_watchdog_check(cs_control *control, double now);
+
+#endif

@@ -1,9 +1,0 @@
-/* Writes a rank's flight record of a group. docs/troubleshooting.md gives the format. */
-#ifndef CS_TRACE_H
-#define CS_TRACE_H
-
-#include "lib/group.h"
-
-collshim_status cs_trace_write(const collshim_group *group, const char *folder);
-
-#endif

@@ -1,0 +1,85 @@
+#include "lib/p2p/p2p.h"
+
+#include "lib/p2p/deadlines.h"
+#include "lib/p2p/matching.h"
+
+#include <stdlib.h>
+
+static void deliver(void *p2p, const cs_packet *packet) {
+    cs_p2p_deliver(p2p, packet);
+}
+
+static void fail(void *context) {
+    cs_p2p *p2p = context;
+    collshim_status failure = cs_members_failure(p2p->group);
+    cs_p2p_end_receives(p2p, failure);
+    for (cs_message *message; (message = cs_p2p_moving(p2p));) {
+        cs_message_finish(message, failure);
+    }
+}
+
+static bool check_losses(void *p2p) {
+    return cs_p2p_check_losses(p2p);
+}
+
+static bool any_pending(const void *p2p) {
+    return ((const cs_p2p *)p2p)->pending;
+}
+
+static const cs_summary *awaited(const void *p2p) {
+    const cs_message *message = ((const cs_p2p *)p2p)->awaited;
+    return message ? &message->request.summary : NULL;
+}
+
+static bool stream(void *streaming) {
+    return cs_p2p_stream(streaming);
+}
+
+cs_message_hooks cs_p2p_hooks(cs_messages *streaming) {
+    TAILQ_INIT(streaming);
+    return (cs_message_hooks){deliver, fail, check_losses, any_pending, awaited, stream, streaming};
+}
+
+collshim_status cs_p2p_init(cs_p2p *p2p, cs_members *group, cs_messages *streaming) {
+    p2p->group = group;
+    p2p->streaming = streaming;
+    TAILQ_INIT(&p2p->posted);
+    TAILQ_INIT(&p2p->receiving);
+    TAILQ_INIT(&p2p->announced);
+    TAILQ_INIT(&p2p->unexpected);
+    group->roll.messages = p2p;
+    p2p->accounts = calloc((size_t)group->size, sizeof *p2p->accounts);
+    return p2p->accounts ? COLLSHIM_OK : cs_no_memory();
+}
+
+void cs_p2p_free(cs_p2p *p2p) {
+    cs_parcels_free(&p2p->unexpected); /* those that crossed this rank's goodbye */
+    free(p2p->accounts);
+}
+
+collshim_status cs_p2p_submit(cs_p2p *p2p, cs_message *message, bool blocks) {
+    cs_control *control = p2p->group->control;
+    cs_control_lock(control);
+    collshim_status status = cs_message_start(p2p, message);
+    if (status == COLLSHIM_OK && blocks) {
+        cs_message_await(message, 0);
+    }
+    cs_control_hand_over(control);
+    cs_control_unlock(control);
+    return status;
+}
+
+void cs_p2p_wait(cs_message *message, double timeout) {
+    cs_control *control = message->request.group->control;
+    cs_control_lock(control);
+    cs_message_await(message, timeout);
+    cs_control_hand_over(control);
+    cs_control_unlock(control);
+}
+
+void cs_p2p_test(cs_message *message) {
+    cs_control *control = message->request.group->control;
+    cs_control_lock(control);
+    cs_message_poll(message);
+    cs_control_unlock(control);
+}

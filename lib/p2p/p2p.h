@@ -1,0 +1,22 @@
+/* Point to point, as the entry points see it. These take the control lock themselves. */
+#ifndef CS_P2P_P2P_H
+#define CS_P2P_P2P_H
+
+#include "lib/p2p/messages.h"
+
+/* For a job's cs_control. `streaming` is the list that all its groups share. */
+cs_message_hooks cs_p2p_hooks(cs_messages *streaming);
+
+/* Sets up zeroed memory. Free it even if this fails. */
+collshim_status cs_p2p_init(cs_p2p *p2p, cs_members *group, cs_messages *streaming);
+void cs_p2p_free(cs_p2p *p2p);
+
+/* Opens a described message and starts it, and with `blocks` completes it too. An error means that
+ * it was not opened. */
+collshim_status cs_p2p_submit(cs_p2p *p2p, cs_message *message, bool blocks);
+
+/* `timeout` is 0 for the group's. */
+void cs_p2p_wait(cs_message *message, double timeout);
+void cs_p2p_test(cs_message *message);
+
+#endif
