@@ -2,15 +2,18 @@
 // peer matches it. So a transfer that is abandoned stays posted until the transport disconnects.
 #include "fallback/gloo/gloo.h"
 
-#include "fallback/gloo/interface.hpp"
-
 #include <gloo/common/error.h>
 #include <gloo/transport/tcp/device.h>
 
 #include <algorithm>
+#include <array>
 #include <csignal>
+#include <cstdlib>
 #include <list>
 #include <mutex>
+#include <stdexcept>
+#include <string>
+#include <vector>
 
 namespace cs_gloo {
 namespace {
@@ -25,6 +28,32 @@ constexpr std::chrono::hours forever(24 * 365 * 100);
 constexpr double longest_connect_seconds = 60;
 
 constexpr uint64_t probe_slot = UINT64_MAX; // above every tag
+
+struct Failure : std::runtime_error {
+    Failure(collshim_status reason, const std::string &message)
+        : std::runtime_error(message), status(reason) {}
+    collshim_status status;
+};
+
+void check(collshim_status status) {
+    if (status != COLLSHIM_OK) {
+        throw Failure(status, collshim_last_error());
+    }
+}
+
+// A rendezvous that throws.
+struct Peers {
+    int rank;
+    int size;
+    const collshim_rendezvous &rendezvous;
+    double timeout;
+
+    template <typename Item> std::vector<Item> exchange(const Item &mine) const {
+        std::vector<Item> all(size);
+        check(rendezvous.exchange(rendezvous.context, &mine, all.data(), sizeof mine, timeout));
+        return all;
+    }
+};
 
 // Gloo writes to sockets without MSG_NOSIGNAL.
 class SigpipeShield {
@@ -86,6 +115,18 @@ template <typename Action> collshim_status guarded(const Action &action) {
     } catch (const std::exception &error) {
         return collshim_set_error(COLLSHIM_ERROR_SYSTEM, error.what());
     }
+}
+
+// Every rank's, so that a failure to connect can name both ends.
+std::vector<std::string> choose_addresses(const Peers &peers) {
+    std::array<char, COLLSHIM_ADDRESS_BYTES> own{};
+    check(collshim_choose_address(peers.size, &peers.rendezvous, peers.timeout,
+                                  std::getenv("MASTER_ADDR"), own.data(), own.size()));
+    std::vector<std::string> addresses;
+    for (const auto &address : peers.exchange(own)) {
+        addresses.emplace_back(address.data());
+    }
+    return addresses;
 }
 
 // Each pair of ranks has its own address. They are swapped in batches, to bound the memory.

@@ -2,7 +2,7 @@
  * Everything else is composed from these. Pass them in collshim_config; the structs are copied.
  *
  * A function here that fails returns collshim_set_error(...). None may throw or call the library
- * in any other way. */
+ * in any other way, except that `connect` may call collshim_choose_address(). */
 #ifndef COLLSHIM_BACKEND_H
 #define COLLSHIM_BACKEND_H
 
@@ -83,6 +83,17 @@ typedef struct collshim_transport {
     /* Optional: ends the whole job, when one of those collectives is stuck past its deadline. */
     void (*abort_job)(void *context);
 } collshim_transport;
+
+#define COLLSHIM_ADDRESS_BYTES 64
+
+/* For the `connect` of a transport over IP, which passes on `size`, `rendezvous` and `timeout`.
+ * Writes the numeric address that this rank should listen on into `address`, whose `capacity` is
+ * COLLSHIM_ADDRESS_BYTES or more. `host` is the name or address at which this rank reached the
+ * others, such as MASTER_ADDR; it may be NULL or empty. GLOO_SOCKET_IFNAME wins over it.
+ * Called by all ranks. If one has no address that could work, it fails on all. */
+collshim_status collshim_choose_address(int size, const collshim_rendezvous *rendezvous,
+                                        double timeout, const char *host, char *address,
+                                        size_t capacity);
 
 #ifdef __cplusplus
 }

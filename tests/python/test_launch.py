@@ -44,6 +44,22 @@ def test_launcher(launch, size, tmp_path):
     assert_greeted(jobs.run(f"{launch} {HELLO}", cwd=tmp_path), size)
 
 
+def test_gloo_follows_another_ranks_view_of_the_store():
+    """Rank 0 knows the store as loopback, and each host's first address leads nowhere."""
+    script = 'ip addr add 10.78.$RANK.1/32 dev lo; [ $RANK != 0 ] || MASTER_ADDR=127.0.0.1; "$@"'
+    launch = 'SLOTS=1 LOOPBACK_NAMES=1 two-hosts by-hand -n 2 sh -c "$script" sh'
+    assert_greeted(jobs.run(f"{launch} python {HELLO}", script=script, COLLSHIM_TIMEOUT=30), 2)
+
+
+def test_gloo_socket_ifname():
+    command = f"SLOTS=1 two-hosts by-hand -n 2 python {HELLO}"
+    assert_greeted(jobs.run(command, GLOO_SOCKET_IFNAME="eth0,eth0"), 2)
+    job = jobs.run(command, GLOO_SOCKET_IFNAME="lo").failed()
+    assert len(job.lines("Error: collshim: the job spans hosts, but rank 0 offers")) == 2, (
+        job.output
+    )
+
+
 def test_sbatch(tmp_path):
     script = f"python {HELLO} >alone; mpirun python {HELLO} >together"
     jobs.run(

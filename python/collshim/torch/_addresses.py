@@ -1,4 +1,4 @@
-"""This host's IPv4 addresses. Its name is no guide to them, as it often resolves to loopback."""
+"""The IPv4 addresses that rank 0 offers for its store. Its name often resolves to loopback."""
 
 import contextlib
 import fcntl
@@ -28,10 +28,3 @@ def of_this_host() -> list[str]:
                 reply = fcntl.ioctl(probe, SIOCGIFADDR, interface.encode().ljust(256, b"\0"))
                 addresses.append(socket.inet_ntoa(reply[20:24]))
     return [*dict.fromkeys(address for address in addresses if not is_loopback(address)), LOOPBACK]
-
-
-def toward(address: str) -> str:
-    """The address that this host uses to reach `address`. Nothing is sent."""
-    with socket.socket(type=socket.SOCK_DGRAM) as probe:
-        probe.connect((address, 1))
-        return str(probe.getsockname()[0])

@@ -89,6 +89,18 @@ py::cpp_function to_exchange(const collshim_rendezvous &rendezvous, int size) {
     };
 }
 
+// Called inside the library's `connect`, whose caller puts "collshim: " before an error.
+std::string choose_address(int size, py::object exchange, double timeout, const std::string &host) {
+    collshim_rendezvous rendezvous = to_rendezvous(exchange);
+    char address[COLLSHIM_ADDRESS_BYTES];
+    py::gil_scoped_release others_may_run;
+    if (collshim_choose_address(size, &rendezvous, timeout, host.c_str(), address,
+                                sizeof address) != COLLSHIM_OK) {
+        throw std::runtime_error(collshim_last_error());
+    }
+    return address;
+}
+
 BackendPtr create_world(int rank, int size, milliseconds timeout, py::object exchange,
                         const py::function &connect_gloo) {
     collshim_rendezvous rendezvous = to_rendezvous(exchange);
@@ -147,6 +159,7 @@ PYBIND11_MODULE(collshim_adapter, module) {
     py::register_local_exception_translator(translate_error);
 
     py::class_<Backend, c10d::Backend, BackendPtr>(module, "Backend").def("handle", handle_of);
+    module.def("choose_address", choose_address);
     module.def("create_world", create_world);
     module.def("create_subgroup", create_subgroup);
     module.def("settle", settle);
