@@ -17,8 +17,8 @@ check_LTLIBRARIES =
 noinst_LTLIBRARIES =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = LICENSE README.md docs/architecture.md docs/c-api.md docs/testing.md \
-	docs/troubleshooting.md
+EXTRA_DIST = LICENSE README.md docs/algorithms.md docs/architecture.md docs/c-api.md \
+	docs/testing.md docs/troubleshooting.md
 
 include lib/Makefile.inc
 include lib/kernels/Makefile.inc

@@ -1,6 +1,6 @@
 /* Memory that lives as long as a call. Small calls need no allocation. */
-#ifndef CS_ARENA_H
-#define CS_ARENA_H
+#ifndef CS_BASE_ARENA_H
+#define CS_BASE_ARENA_H
 
 #include <stddef.h>
 

@@ -1,6 +1,6 @@
 /* How every wait spends its time: spin briefly, yield, then sleep. */
-#ifndef CS_BACKOFF_H
-#define CS_BACKOFF_H
+#ifndef CS_BASE_BACKOFF_H
+#define CS_BASE_BACKOFF_H
 
 #include <stdatomic.h>
 

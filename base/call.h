@@ -1,6 +1,6 @@
 /* The record of one call, as every algorithm sees it: validated, and measured in bytes. */
-#ifndef CS_CALL_H
-#define CS_CALL_H
+#ifndef CS_BASE_CALL_H
+#define CS_BASE_CALL_H
 
 #include "base/reduction.h"
 #include "base/sizes.h"

@@ -1,5 +1,5 @@
-#ifndef CS_CLOCK_H
-#define CS_CLOCK_H
+#ifndef CS_BASE_CLOCK_H
+#define CS_BASE_CLOCK_H
 
 #include <time.h>
 

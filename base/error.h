@@ -1,6 +1,6 @@
 /* The calling thread's error message. */
-#ifndef CS_ERROR_H
-#define CS_ERROR_H
+#ifndef CS_BASE_ERROR_H
+#define CS_BASE_ERROR_H
 
 #include <collshim.h>
 

@@ -1,6 +1,6 @@
 /* 64-bit fingerprints and random names. */
-#ifndef CS_HASH_H
-#define CS_HASH_H
+#ifndef CS_BASE_HASH_H
+#define CS_BASE_HASH_H
 
 #include <stddef.h>
 #include <stdint.h>

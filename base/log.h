@@ -1,6 +1,6 @@
 /* Lines on standard error. */
-#ifndef CS_LOG_H
-#define CS_LOG_H
+#ifndef CS_BASE_LOG_H
+#define CS_BASE_LOG_H
 
 typedef enum cs_log_level { CS_LOG_ERROR, CS_LOG_WARN, CS_LOG_INFO, CS_LOG_DEBUG } cs_log_level;
 

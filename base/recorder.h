@@ -1,7 +1,7 @@
 /* The flight recorder: a ring of a rank's last calls. One thread at a time writes, with no lock,
  * and any thread may read. */
-#ifndef CS_RECORDER_H
-#define CS_RECORDER_H
+#ifndef CS_BASE_RECORDER_H
+#define CS_BASE_RECORDER_H
 
 #include "base/text.h"
 

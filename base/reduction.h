@@ -1,6 +1,6 @@
 /* How a kernel reaches an algorithm, which never looks at the type of the bytes it moves. */
-#ifndef CS_REDUCTION_H
-#define CS_REDUCTION_H
+#ifndef CS_BASE_REDUCTION_H
+#define CS_BASE_REDUCTION_H
 
 #include <stddef.h>
 

@@ -1,7 +1,7 @@
 /* Public structs start with their size, so that callers built against another version still work.
  */
-#ifndef CS_SIZED_H
-#define CS_SIZED_H
+#ifndef CS_BASE_SIZED_H
+#define CS_BASE_SIZED_H
 
 #include <collshim.h>
 

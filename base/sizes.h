@@ -1,6 +1,6 @@
 /* Arithmetic on sizes. */
-#ifndef CS_SIZES_H
-#define CS_SIZES_H
+#ifndef CS_BASE_SIZES_H
+#define CS_BASE_SIZES_H
 
 #include <stddef.h>
 

@@ -2,8 +2,8 @@
  *
  * A core prefetches only so far along one run, which is too little to cover a miss in a distant
  * cache. With three, a power of two in size does not put the strands in the same cache sets. */
-#ifndef CS_STRANDS_H
-#define CS_STRANDS_H
+#ifndef CS_BASE_STRANDS_H
+#define CS_BASE_STRANDS_H
 
 #include "base/sizes.h"
 

@@ -1,6 +1,6 @@
 /* The one table each of types, reductions and operations. */
-#ifndef CS_TABLES_H
-#define CS_TABLES_H
+#ifndef CS_BASE_TABLES_H
+#define CS_BASE_TABLES_H
 
 #include <collshim.h>
 

@@ -1,6 +1,6 @@
 /* Builds a message in a fixed buffer. Text that does not fit ends in "...". */
-#ifndef CS_TEXT_H
-#define CS_TEXT_H
+#ifndef CS_BASE_TEXT_H
+#define CS_BASE_TEXT_H
 
 #include <stdbool.h>
 #include <stddef.h>

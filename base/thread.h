@@ -1,6 +1,6 @@
 /* The library's own threads. */
-#ifndef CS_THREAD_H
-#define CS_THREAD_H
+#ifndef CS_BASE_THREAD_H
+#define CS_BASE_THREAD_H
 
 #include <collshim.h>
 #include <pthread.h>

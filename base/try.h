@@ -1,5 +1,5 @@
-#ifndef CS_TRY_H
-#define CS_TRY_H
+#ifndef CS_BASE_TRY_H
+#define CS_BASE_TRY_H
 
 #include <collshim.h>
 

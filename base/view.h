@@ -1,6 +1,6 @@
 /* A user's buffers, dense, strided or many, seen as one run of bytes. */
-#ifndef CS_VIEW_H
-#define CS_VIEW_H
+#ifndef CS_BASE_VIEW_H
+#define CS_BASE_VIEW_H
 
 #include <stddef.h>
 #include <string.h>

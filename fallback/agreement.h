@@ -2,8 +2,8 @@
  * depend on the call, so ranks that disagree still meet, and nothing overruns a buffer.
  *
  * Cost per leader: ceil(log2 nodes) messages of a 16-byte header and the payload. */
-#ifndef CS_AGREEMENT_H
-#define CS_AGREEMENT_H
+#ifndef CS_FALLBACK_AGREEMENT_H
+#define CS_FALLBACK_AGREEMENT_H
 
 #include "fallback/network.h"
 

@@ -1,4 +1,4 @@
-/* The collectives, composed from a transport's send and receive. docs/architecture.md gives each
+/* The collectives, composed from a transport's send and receive. docs/algorithms.md gives each
  * one's idea and cost. All reductions combine nodes in node order, so all give the same bits. */
 #ifndef CS_FALLBACK_COMPOSITIONS_H
 #define CS_FALLBACK_COMPOSITIONS_H

@@ -3,8 +3,8 @@
  * A node's lowest rank leads it. With no shared memory every rank is a node, so each algorithm
  * serves one level and two. Transfers only ever touch scratch, never a user's buffer: that is what
  * lets a failed call return while the transport still holds one. */
-#ifndef CS_NETWORK_H
-#define CS_NETWORK_H
+#ifndef CS_FALLBACK_NETWORK_H
+#define CS_FALLBACK_NETWORK_H
 
 #include "base/backoff.h"
 #include "base/call.h"

@@ -1,6 +1,6 @@
 /* Runs a composition piece by piece, so that a node works on one piece while others travel. */
-#ifndef CS_PIPELINE_H
-#define CS_PIPELINE_H
+#ifndef CS_FALLBACK_PIPELINE_H
+#define CS_FALLBACK_PIPELINE_H
 
 #include "fallback/network.h"
 

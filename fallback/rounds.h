@@ -1,6 +1,6 @@
 /* The message patterns between leaders, one round at a time, on the blocks of a lane. */
-#ifndef CS_ROUNDS_H
-#define CS_ROUNDS_H
+#ifndef CS_FALLBACK_ROUNDS_H
+#define CS_FALLBACK_ROUNDS_H
 
 #include "fallback/network.h"
 

@@ -1,7 +1,7 @@
 /* Turns a transport that can only block into one that can be polled, by waiting for each transfer
  * on a thread. Threads are started as transfers need them, and kept. */
-#ifndef CS_WAIT_THREADS_H
-#define CS_WAIT_THREADS_H
+#ifndef CS_FALLBACK_WAIT_THREADS_H
+#define CS_FALLBACK_WAIT_THREADS_H
 
 #include <collshim/backend.h>
 

@@ -54,6 +54,7 @@ libcore_la_SOURCES = \
 	lib/api/terms.c lib/api/terms.h \
 	lib/api/transfers.c \
 	lib/channel/channel.c lib/channel/channel.h \
+	lib/channel/endpoints.c lib/channel/endpoints.h \
 	lib/channel/packet.c lib/channel/packet.h \
 	lib/channel/wire.c lib/channel/wire.h \
 	lib/coll/algorithms.c lib/coll/algorithms.h \

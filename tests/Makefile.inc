@@ -1,7 +1,8 @@
 # Criterion programs start jobs and judge their output. The programs that are the ranks
 # need no Criterion.
 AM_TESTS_ENVIRONMENT = export CRITERION_JOBS=$${CRITERION_JOBS:-1};
-EXTRA_DIST += tests/support/environment.sh tests/inject-faults tests/other-mpi tests/sanitize
+EXTRA_DIST += tests/support/algorithms tests/support/environment.sh tests/support/planned \
+	tests/inject-faults tests/other-mpi tests/sanitize
 
 check_LTLIBRARIES += tests/support/libreference.la
 tests_support_libreference_la_SOURCES = tests/support/reference.c tests/support/reference.h
@@ -21,17 +22,23 @@ tests_libscenarios_la_SOURCES = \
 
 check_PROGRAMS += tests/worker/worker
 tests_worker_worker_SOURCES = tests/worker/faults.c tests/worker/interop.c tests/worker/main.c \
-	tests/worker/process.c tests/worker/sizes.c tests/worker/worker.h
+	tests/worker/process.c tests/worker/sizes.c tests/worker/stacks.c tests/worker/worker.h
 tests_worker_worker_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
 tests_worker_worker_LDFLAGS = -no-install
 tests_worker_worker_LDADD = tests/libscenarios.la libcollshim.la $(MPI_LIBS)
 
+check_PROGRAMS += tests/worker/unlinked
+tests_worker_unlinked_LDFLAGS = -no-install
+tests_worker_unlinked_LDADD = tests/libscenarios.la libcollshim.la
+
 # Linked statically, to name each thread's node and to make allocations fail.
 check_PROGRAMS += tests/simulator/simulator
 tests_simulator_simulator_SOURCES = tests/simulator/costs.c tests/simulator/fabric.c tests/simulator/fabric.h \
-	tests/simulator/main.c tests/simulator/scarcity.c tests/simulator/simulator.h
+	tests/simulator/main.c tests/simulator/plan_costs.c \
+	tests/simulator/scarcity.c tests/simulator/simulator.h
 tests_simulator_simulator_LDFLAGS = -no-install -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc \
-	-Wl,--wrap=aligned_alloc,--wrap=strdup,--wrap=mmap,--wrap=pthread_create
+	-Wl,--wrap=aligned_alloc,--wrap=strdup,--wrap=mmap,--wrap=pthread_create \
+	-Wl,--wrap=pthread_mutex_lock
 tests_simulator_simulator_LDADD = tests/libscenarios.la libcore.la
 if HAVE_LIBGLOO
 # Names no real file: it has automake link with the C++ compiler.
@@ -48,9 +55,12 @@ tests_support_libjob_la_LIBADD = $(CRITERION_LIBS)
 TESTS += tests/suite/suite
 check_PROGRAMS += tests/suite/suite
 tests_suite_suite_SOURCES = tests/suite/conformance.c tests/suite/failure.c tests/suite/main.c \
+	tests/suite/plans.c \
 	tests/suite/platform.c tests/suite/platform.h tests/suite/simulated.c tests/suite/support.c
 tests_suite_suite_CPPFLAGS = $(AM_CPPFLAGS) $(CRITERION_CFLAGS)
-tests_suite_suite_LDADD = tests/support/libjob.la tests/support/libreference.la
+tests_suite_suite_LDFLAGS = -no-install
+tests_suite_suite_LDADD = libcollshim.la \
+	tests/support/libjob.la tests/support/libreference.la
 else
 check-local:
 	@echo 'make check needs Criterion: install libcriterion-dev and run configure again.' >&2

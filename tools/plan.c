@@ -229,6 +229,8 @@ int plan_command(int argc, char **argv) {
         printf("\n  ]\n}\n");
     } else if (count == 0) {
         printf("No rank has a peer, so the call is a copy within the process.\n");
+    } else if (count == 2 && strstr(collshim_operation_name(asked.query.operation), "all_to_all")) {
+        printf("\nA count exchange comes first: an all-gather of 24 bytes for each rank.\n");
     } else if (count == 3 && asked.query.bytes) {
         printf("\nA node's rows are for each of the network's pieces.\n");
     }

@@ -1,6 +1,6 @@
 /* libgloo as a transport. Built only where HAVE_LIBGLOO is defined. */
-#ifndef CS_GLOO_H
-#define CS_GLOO_H
+#ifndef CS_FALLBACK_GLOO_GLOO_H
+#define CS_FALLBACK_GLOO_GLOO_H
 
 #include <collshim/backend.h>
 

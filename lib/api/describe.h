@@ -1,6 +1,6 @@
 /* Validates a call's arguments, and fills in its record. */
-#ifndef CS_DESCRIBE_H
-#define CS_DESCRIBE_H
+#ifndef CS_API_DESCRIBE_H
+#define CS_API_DESCRIBE_H
 
 #include "lib/coll/engine.h"
 #include "lib/p2p/messages.h"

@@ -1,6 +1,6 @@
 /* How a call's output lies over its input. */
-#ifndef CS_OVERLAP_H
-#define CS_OVERLAP_H
+#ifndef CS_API_OVERLAP_H
+#define CS_API_OVERLAP_H
 
 #include "base/call.h"
 

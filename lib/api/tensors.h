@@ -1,6 +1,6 @@
 /* Checks a caller's tensors, and turns them into views. */
-#ifndef CS_TENSORS_H
-#define CS_TENSORS_H
+#ifndef CS_API_TENSORS_H
+#define CS_API_TENSORS_H
 
 #include "base/arena.h"
 #include "base/call.h"

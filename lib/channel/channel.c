@@ -26,7 +26,10 @@ collshim_status cs_channel_open(cs_channel *channel) {
     for (int place = 0; place < channel->node->size; place++) {
         channel->endpoints[channel->node->neighbours[place].rank].place = place;
     }
-    return has_rings(channel) ? cs_rings_open(&channel->rings, channel->node) : COLLSHIM_OK;
+    const cs_node *node = channel->node;
+    return has_rings(channel)
+               ? cs_rings_open(&channel->rings, node->segment.base, node->place, node->size)
+               : COLLSHIM_OK;
 }
 
 void cs_channel_close(cs_channel *channel) {
@@ -165,19 +168,6 @@ bool cs_channel_busy(const cs_channel *channel) {
         }
     }
     return false;
-}
-
-void cs_channel_lose(cs_channel *channel, int peer) {
-    cs_endpoint *endpoint = &channel->endpoints[peer];
-    for (cs_parcel *parcel = TAILQ_FIRST(&endpoint->queue); parcel;
-         parcel = TAILQ_NEXT(parcel, link)) {
-        channel->queued--;
-    }
-    cs_parcels_free(&endpoint->queue);
-    if (endpoint->presence == CS_PRESENT) {
-        endpoint->presence = CS_LOST;
-        channel->lose(channel->context, peer);
-    }
 }
 
 void cs_channel_check_node(cs_channel *channel) {

@@ -1,12 +1,12 @@
 /* What ranks tell each other outside collectives: point-to-point data, and control. */
-#ifndef CS_PACKET_H
-#define CS_PACKET_H
+#ifndef CS_CHANNEL_PACKET_H
+#define CS_CHANNEL_PACKET_H
 
 #include <stdint.h>
 #include <sys/queue.h>
 
 typedef enum cs_packet_kind {
-    /* Point to point. A small message goes at once; a large one waits to be accepted. */
+    /* Point to point. A small message goes at once; a large one waits for its CTS. */
     CS_EAGER,  /* tag, dtype, value: its bytes; payload */
     CS_RTS,    /* tag, dtype, value: its bytes; id */
     CS_CTS,    /* id */
@@ -15,9 +15,9 @@ typedef enum cs_packet_kind {
     /* A group's life. */
     CS_HELLO,   /* id: which group; tag: the sender's handle for it; value: its bootstrap */
     CS_GOODBYE, /* value: collectives that the sender made; tag: its exit status */
-    CS_FAILURE, /* tag: the status; value: see cs_job's doubted_until; the message as payload */
+    CS_FAILURE, /* tag: the status; value: see cs_control's doubted_until; the message as payload */
     CS_QUERY,   /* id; value: the collective asked about, or 0 */
-    CS_ANSWER,  /* id; tag: a cs_standing; words as payload */
+    CS_ANSWER,  /* id; tag: the standing; words as payload */
     /* The job's. */
     CS_PING,    /* nothing: sent only to see the transport fail */
     CS_FAREWELL /* the last packet each way between two ranks */

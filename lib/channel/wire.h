@@ -1,9 +1,9 @@
 /* Packets over the transport. One receive from any source takes them all. A long payload follows
  * on its own tag, so that a slow sender never holds that receive up. */
-#ifndef CS_WIRE_H
-#define CS_WIRE_H
+#ifndef CS_CHANNEL_WIRE_H
+#define CS_CHANNEL_WIRE_H
 
-#include "lib/channel/channel.h"
+#include "lib/channel/endpoints.h"
 
 enum { CS_WIRE_PAYLOAD_LIMIT = 256 << 10, CS_WIRE_PARCELS_PER_PEER = 8 };
 

@@ -1,4 +1,4 @@
-/* The one table of algorithms. docs/architecture.md gives the idea of each. */
+/* The one table of algorithms. docs/algorithms.md gives the idea of each. */
 #ifndef CS_COLL_ALGORITHMS_H
 #define CS_COLL_ALGORITHMS_H
 

@@ -1,6 +1,6 @@
 /* The two backends that talk to nobody. */
-#ifndef CS_ALONE_H
-#define CS_ALONE_H
+#ifndef CS_COLL_ALONE_H
+#define CS_COLL_ALONE_H
 
 #include "base/call.h"
 

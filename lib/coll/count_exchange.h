@@ -1,6 +1,6 @@
 /* An all-to-all's counts differ by rank, so no signature can cover them. */
-#ifndef CS_COUNT_EXCHANGE_H
-#define CS_COUNT_EXCHANGE_H
+#ifndef CS_COLL_COUNT_EXCHANGE_H
+#define CS_COLL_COUNT_EXCHANGE_H
 
 #include "lib/coll/engine.h"
 

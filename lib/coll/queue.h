@@ -1,7 +1,7 @@
 /* Runs a group's collectives one at a time, in the order issued. Whoever holds the group runs them:
  * a blocking caller if it is idle, a caller that waits, or else the group's worker thread. */
-#ifndef CS_QUEUE_H
-#define CS_QUEUE_H
+#ifndef CS_COLL_QUEUE_H
+#define CS_COLL_QUEUE_H
 
 #include "lib/coll/engine.h"
 

@@ -1,6 +1,6 @@
 /* How a group fails: once, with one message, which every rank then returns. */
-#ifndef CS_FAILURE_H
-#define CS_FAILURE_H
+#ifndef CS_CONTROL_FAILURE_H
+#define CS_CONTROL_FAILURE_H
 
 #include "lib/control/members.h"
 

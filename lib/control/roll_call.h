@@ -1,7 +1,7 @@
 /* Asks a group's ranks where they are. Their service threads answer, so a rank that is merely busy
  * is told apart from one that is stopped or cut off. All of this needs the control lock. */
-#ifndef CS_ROLL_CALL_H
-#define CS_ROLL_CALL_H
+#ifndef CS_CONTROL_ROLL_CALL_H
+#define CS_CONTROL_ROLL_CALL_H
 
 #include "lib/control/members.h"
 

@@ -1,6 +1,6 @@
 /* Writes a rank's flight record of a group. docs/troubleshooting.md gives the format. */
-#ifndef CS_TRACE_H
-#define CS_TRACE_H
+#ifndef CS_CONTROL_TRACE_H
+#define CS_CONTROL_TRACE_H
 
 #include "lib/control/members.h"
 

@@ -1,7 +1,7 @@
 /* A transport's blocking call cannot be taken back, and may write to the user's buffers whenever
  * its peers come round. If one is stuck, ending the job is the only safe way out. */
-#ifndef CS_WATCHDOG_H
-#define CS_WATCHDOG_H
+#ifndef CS_CONTROL_WATCHDOG_H
+#define CS_CONTROL_WATCHDOG_H
 
 #include "lib/control/members.h"
 

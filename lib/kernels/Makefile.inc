@@ -8,6 +8,7 @@ libkernels_la_LIBADD = -lm
 libkernels_la_SOURCES = \
 	lib/kernels/float_mode.c lib/kernels/float_mode.h \
 	lib/kernels/formats.h \
+	lib/kernels/kernel_set.h \
 	lib/kernels/kernels.c lib/kernels/kernels.h \
 	lib/kernels/loop.h \
 	lib/kernels/operators.h \

@@ -1,3 +1,5 @@
+#include "lib/kernels/kernels.h"
+
 #include "lib/kernels/sets.h"
 
 #include <string.h>

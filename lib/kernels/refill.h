@@ -3,7 +3,7 @@
 #ifndef CS_KERNELS_REFILL_H
 #define CS_KERNELS_REFILL_H
 
-#include "lib/kernels/kernels.h"
+#include "lib/kernels/kernel_set.h"
 
 /* A copy of as many bytes as are reduced. The effect is that of a copy made afterwards: `to` may be
  * a source, and `from` the output. */

@@ -2,7 +2,7 @@
 #ifndef CS_KERNELS_SETS_H
 #define CS_KERNELS_SETS_H
 
-#include "lib/kernels/kernels.h"
+#include "lib/kernels/kernel_set.h"
 
 extern const cs_kernel_set cs_kernels_avx512, cs_kernels_avx2, cs_kernels_portable;
 

@@ -1,7 +1,7 @@
 /* What the two built-in rendezvous share. Both are a star: in each round every other rank sends
  * rank 0 a request with its bytes, and gets back a reply with all ranks' bytes or with an error. */
-#ifndef CS_BOOTSTRAP_H
-#define CS_BOOTSTRAP_H
+#ifndef CS_LAUNCH_BOOTSTRAP_H
+#define CS_LAUNCH_BOOTSTRAP_H
 
 #include "lib/launch/launch.h"
 

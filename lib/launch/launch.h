@@ -1,6 +1,6 @@
 /* Works out, from the environment alone, how the process was started and where its peers meet. */
-#ifndef CS_LAUNCH_H
-#define CS_LAUNCH_H
+#ifndef CS_LAUNCH_LAUNCH_H
+#define CS_LAUNCH_LAUNCH_H
 
 #include "lib/launch/settings.h"
 

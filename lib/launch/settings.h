@@ -1,6 +1,6 @@
 /* The COLLSHIM_ environment variables, and the config that overrides them. */
-#ifndef CS_SETTINGS_H
-#define CS_SETTINGS_H
+#ifndef CS_LAUNCH_SETTINGS_H
+#define CS_LAUNCH_SETTINGS_H
 
 #include "base/log.h"
 

@@ -1,6 +1,6 @@
 /* Slurm's compressed lists of hosts. */
-#ifndef CS_SLURM_H
-#define CS_SLURM_H
+#ifndef CS_LAUNCH_SLURM_H
+#define CS_LAUNCH_SLURM_H
 
 #include "lib/launch/values.h"
 

@@ -1,6 +1,6 @@
 /* Non-blocking TCP sockets. A function that fails returns -1 or false, and sets errno. */
-#ifndef CS_SOCKET_H
-#define CS_SOCKET_H
+#ifndef CS_LAUNCH_SOCKET_H
+#define CS_LAUNCH_SOCKET_H
 
 #include <netdb.h>
 #include <poll.h>

@@ -1,6 +1,6 @@
 /* Reads values as people type them: in any case, with spaces around them, and with units. */
-#ifndef CS_VALUES_H
-#define CS_VALUES_H
+#ifndef CS_LAUNCH_VALUES_H
+#define CS_LAUNCH_VALUES_H
 
 #include <collshim.h>
 

@@ -1,4 +1,4 @@
-/* The collectives of a node with any number of ranks. docs/architecture.md gives each one's idea
+/* The collectives of a node with any number of ranks. docs/algorithms.md gives each one's idea
  * and cost. All reductions combine ranks in rank order, so all give the same bits. */
 #ifndef CS_SHM_ALGORITHMS_H
 #define CS_SHM_ALGORITHMS_H

@@ -1,6 +1,6 @@
 /* The process's node-shared buffers. One segment holds those of all ranks on the node. */
-#ifndef CS_BUFFERS_H
-#define CS_BUFFERS_H
+#ifndef CS_SHM_BUFFERS_H
+#define CS_SHM_BUFFERS_H
 
 #include "lib/shm/segment.h"
 

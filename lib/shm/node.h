@@ -1,7 +1,7 @@
 /* Finds the ranks that can share memory, by having them do it. Names prove nothing: two hosts may
  * have one name, and two containers on a host may be unable to meet. */
-#ifndef CS_NODE_H
-#define CS_NODE_H
+#ifndef CS_SHM_NODE_H
+#define CS_SHM_NODE_H
 
 #include "lib/launch/settings.h"
 #include "lib/shm/segment.h"

@@ -44,7 +44,7 @@ size_t cs_rings_bytes(int ranks) {
 }
 
 static char *region_of(const cs_rings *rings, int place) {
-    return rings->node->segment.base + (size_t)place * rings->region_bytes;
+    return rings->base + (size_t)place * rings->region_bytes;
 }
 
 static ring *ring_between(const cs_rings *rings, int writer, int reader) {
@@ -64,17 +64,18 @@ static size_t until_end(const cs_rings *rings, size_t position) {
     return rings->capacity - (position & (rings->capacity - 1));
 }
 
-collshim_status cs_rings_open(cs_rings *rings, const cs_node *node) {
-    size_t capacity = capacity_for(node->size);
-    *rings = (cs_rings){.node = node,
-                        .region_bytes = cs_rings_bytes(node->size),
+collshim_status cs_rings_open(cs_rings *rings, char *base, int place, int ranks) {
+    size_t capacity = capacity_for(ranks);
+    *rings = (cs_rings){.base = base,
+                        .place = place,
+                        .region_bytes = cs_rings_bytes(ranks),
                         .capacity = capacity,
                         .record_limit =
                             cs_max(capacity / RECORDS_PER_RING + CS_LINE, CS_SMALLEST_RECORD_LIMIT),
-                        .ends = calloc((size_t)node->size, sizeof *rings->ends)};
-    cs_topology_place(region_of(rings, node->place), rings->region_bytes);
-    for (int place = 0; rings->ends && place < node->size; place++) {
-        rings->ends[place].distance.matters = cs_distance_matters();
+                        .ends = calloc((size_t)ranks, sizeof *rings->ends)};
+    cs_topology_place(region_of(rings, place), rings->region_bytes);
+    for (int peer = 0; rings->ends && peer < ranks; peer++) {
+        rings->ends[peer].distance.matters = cs_distance_matters();
     }
     return rings->ends ? COLLSHIM_OK : cs_no_memory();
 }
@@ -88,7 +89,7 @@ cs_bell *cs_rings_bell(const cs_rings *rings, int place) {
 }
 
 static void publish(cs_rings *rings, int place, size_t step, size_t length) {
-    ring *out = ring_between(rings, rings->node->place, place);
+    ring *out = ring_between(rings, rings->place, place);
     size_t position = rings->ends[place].written;
     atomic_store_explicit(&record_at(rings, out, position + step)->length, 0, memory_order_relaxed);
     atomic_store_explicit(&record_at(rings, out, position)->length, length, memory_order_release);
@@ -99,7 +100,7 @@ static void publish(cs_rings *rings, int place, size_t step, size_t length) {
 }
 
 void *cs_rings_reserve(cs_rings *rings, int place, size_t bytes) {
-    ring *out = ring_between(rings, rings->node->place, place);
+    ring *out = ring_between(rings, rings->place, place);
     cs_ring_ends *ends = &rings->ends[place];
     size_t tail = until_end(rings, ends->written);
     size_t skipped = length_of(bytes) > tail ? tail : 0;
@@ -123,12 +124,12 @@ void cs_rings_commit(cs_rings *rings, int place, size_t bytes) {
 
 void cs_rings_fill(const cs_rings *rings, int place, char *room, const cs_view *view, size_t offset,
                    size_t bytes) {
-    const ring *out = ring_between(rings, rings->node->place, place);
+    const ring *out = ring_between(rings, rings->place, place);
     cs_stage(atomic_load_explicit(&out->far, memory_order_relaxed), view, offset, room, bytes);
 }
 
 const void *cs_rings_peek(cs_rings *rings, int place) {
-    ring *in = ring_between(rings, place, rings->node->place);
+    ring *in = ring_between(rings, place, rings->place);
     for (cs_ring_ends *ends = &rings->ends[place];; ends->read += until_end(rings, ends->read)) {
         record *next = record_at(rings, in, ends->read);
         size_t length = atomic_load_explicit(&next->length, memory_order_acquire);
@@ -143,7 +144,7 @@ const void *cs_rings_peek(cs_rings *rings, int place) {
 }
 
 void cs_rings_consume(cs_rings *rings, int place) {
-    ring *in = ring_between(rings, place, rings->node->place);
+    ring *in = ring_between(rings, place, rings->place);
     size_t *read = &rings->ends[place].read;
     *read += atomic_load_explicit(&record_at(rings, in, *read)->length, memory_order_relaxed);
     atomic_store_explicit(&in->freed, *read, memory_order_release);

@@ -1,11 +1,11 @@
 /* Records between the ranks of a node: one ring, with one writer and one reader, for each ordered
  * pair. A rank that is stopped half-way through a record therefore holds up nobody else's. */
-#ifndef CS_RINGS_H
-#define CS_RINGS_H
+#ifndef CS_SHM_RINGS_H
+#define CS_SHM_RINGS_H
 
 #include "base/backoff.h"
 #include "lib/shm/distance.h"
-#include "lib/shm/node.h"
+#include "lib/shm/segment.h"
 
 /* Every ring takes a record of this size, however many ranks there are. */
 enum { CS_SMALLEST_RECORD_LIMIT = 2560 };
@@ -19,7 +19,8 @@ typedef struct cs_ring_ends {
 } cs_ring_ends;
 
 typedef struct cs_rings {
-    const cs_node *node;
+    char *base; /* of the shared memory */
+    int place;  /* of this rank */
     size_t region_bytes;
     size_t capacity;
     size_t record_limit;
@@ -29,7 +30,7 @@ typedef struct cs_rings {
 /* Shared bytes per rank. */
 size_t cs_rings_bytes(int ranks);
 
-collshim_status cs_rings_open(cs_rings *rings, const cs_node *node);
+collshim_status cs_rings_open(cs_rings *rings, char *base, int place, int ranks);
 void cs_rings_close(cs_rings *rings);
 
 /* Rung when the rank at `place` has a new record, or new room. */

@@ -1,7 +1,7 @@
 /* Memory that the ranks of a node share. It is a memfd, handed from the node's leader over an
  * abstract Unix socket to processes of the same user: it has no name, and leaves nothing behind. */
-#ifndef CS_SEGMENT_H
-#define CS_SEGMENT_H
+#ifndef CS_SHM_SEGMENT_H
+#define CS_SHM_SEGMENT_H
 
 #include "base/backoff.h"
 #include "base/sizes.h"

@@ -9,8 +9,8 @@
  * ranks has two, and each writes to the one that it has just read. Those lines are in its own
  * cache, which saves taking them back from the peer's. Steps that carry little leave the pair slots
  * as they are. */
-#ifndef CS_STEPS_H
-#define CS_STEPS_H
+#ifndef CS_SHM_STEPS_H
+#define CS_SHM_STEPS_H
 
 #include "base/backoff.h"
 #include "base/call.h"

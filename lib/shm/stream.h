@@ -1,6 +1,6 @@
 /* Copies for data that is on its way between cores. */
-#ifndef CS_STREAM_H
-#define CS_STREAM_H
+#ifndef CS_SHM_STREAM_H
+#define CS_SHM_STREAM_H
 
 #include "base/strands.h"
 #include "base/view.h"

@@ -1,6 +1,6 @@
 /* What hwloc knows of this machine. Without it the library is slower, never wrong. */
-#ifndef CS_TOPOLOGY_H
-#define CS_TOPOLOGY_H
+#ifndef CS_TOPOLOGY_TOPOLOGY_H
+#define CS_TOPOLOGY_TOPOLOGY_H
 
 #include <stddef.h>
 

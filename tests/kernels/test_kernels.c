@@ -1,5 +1,6 @@
 /* Every kernel set that this CPU has must give the reference's bits, and so each other's.
  * A plain program, so that it also runs cross-compiled under qemu. */
+#include "lib/kernels/kernels.h"
 #include "lib/kernels/refill.h"
 #include "tests/support/reference.h"
 

@@ -1,6 +1,6 @@
 EXTRA_DIST += tests/cluster/by-hand tests/cluster/enter-host tests/cluster/small-shm \
-	tests/cluster/two-hosts tests/cluster/with-slurm
-EXTRA_DIST += tests/launch/traces-v1
+	tests/cluster/two-hosts tests/cluster/with-slurm tests/cluster/without-mpi
+EXTRA_DIST += tests/launch/communicator.c tests/launch/traces-v1
 
 check_PROGRAMS += tests/launch/meet tests/launch/rank
 tests_launch_meet_LDADD = libcore.la
@@ -14,11 +14,14 @@ check_PROGRAMS += tests/launch/test_launch
 tests_launch_test_launch_CPPFLAGS = $(AM_CPPFLAGS) $(CRITERION_CFLAGS)
 tests_launch_test_launch_LDADD = tests/support/libjob.la libcore.la
 tests_launch_test_launch_SOURCES = \
+	tests/launch/any_mpi.c \
 	tests/launch/discovery.c \
 	tests/launch/doctor.c \
 	tests/launch/info.c \
 	tests/launch/launchers.c \
+	tests/launch/layers.c \
 	tests/launch/needs.h \
+	tests/launch/plan.c \
 	tests/launch/rendezvous.c \
 	tests/launch/settings.c \
 	tests/launch/surroundings.c \

@@ -157,13 +157,15 @@ Test(launchers, the_batch_script_with_mpirun) {
 Test(launchers, another_mpis_launcher_is_refused_or_makes_a_real_job) {
     const char *foreign = built_on_open_mpi() ? "mpiexec.hydra" : "mpirun.openmpi";
     job_require_program(foreign);
-    job_result job = job_run("%s -n 2 " PROGRAM, foreign);
+    const char *mpi = built_on_open_mpi() ? "libmpi.so.40" : "libmpi.so.12";
+    job_result job = job_run("COLLSHIM_MPI=%s %s -n 2 " PROGRAM, mpi, foreign);
     job_expect_failure(&job);
     job_expect_output(&job, "belongs to another MPI.*MASTER_ADDR");
     job_expect_lines(&job, "the sum is", 0);
 
     job_scratch();
-    job = job_run("COLLSHIM_RENDEZVOUS_DIR=$scratch %s -n 2 " PROGRAM, foreign);
+    job =
+        job_run("COLLSHIM_MPI=%s COLLSHIM_RENDEZVOUS_DIR=$scratch %s -n 2 " PROGRAM, mpi, foreign);
     expect_job_of(&job, 2);
 }
 

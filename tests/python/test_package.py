@@ -1,6 +1,7 @@
 """The installed package: its commands, its compiled adapter and what it says when parts lack."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -42,7 +43,8 @@ def test_commands():
 def test_carries_neither_mpi_nor_gloo():
     assert not list(PACKAGE.rglob("libmpi*"))
     linked = jobs.run('ldd "$native"/lib/*.so.0', native=PACKAGE / "_native").succeeded()
-    assert "libgloo" not in linked.says("libmpi").output
+    assert "libgloo" not in linked.says("libhwloc").output
+    assert "libmpi" not in linked.output
 
 
 def test_ranks_that_start_together_compile_once(package_copy, compiler):
@@ -80,12 +82,15 @@ def test_adapter_that_cannot_be_built(variables, advice, tmp_path):
 
 def test_missing_mpi(package_copy):
     library = package_copy / "collshim/_native/lib/libcollshim.so.0"
-    library.write_bytes(library.read_bytes().replace(b"libmpi.so.", b"libmpi.no."))
-    jobs.run("python -m collshim info", cwd=package_copy).failed().says("apt install openmpi-bin")
+    library.write_bytes(re.sub(rb"(libmpi\w*)\.so\.", rb"\1.no.", library.read_bytes()))
+    jobs.run("python -m collshim info", cwd=package_copy).succeeded().says("MPI      none")
+    script = "import collshim; collshim.init().barrier(); collshim.init(backend='mpi')"
+    job = jobs.run('python -c "$script"', cwd=package_copy, script=script)
+    job.failed().says("the mpi backend needs an MPI library")
 
 
 def test_second_mpi_is_refused(tmp_path):
-    script = "import collshim, ctypes; ctypes.CDLL('./libmpi.so.12'); collshim.init()"
-    build = "echo 'int MPI_Init;' | cc -shared -x c - -o libmpi.so.12"
+    script = "import collshim, ctypes, mpi4py.MPI; ctypes.CDLL('./libmpi.so.12'); collshim.init()"
+    build = "echo 'int PMPI_Initialized;' | cc -shared -x c - -o libmpi.so.12"
     job = jobs.run(f'{build} && python -c "$script"', cwd=tmp_path, script=script)
     job.failed().says("two MPI libraries", f"{tmp_path}/libmpi.so.12")

@@ -127,6 +127,18 @@ static void check_with_same_bits(collshim_group *group, const trial *call) {
     check_same_on_all_ranks(group, digest);
 }
 
+/* A forced algorithm may not serve every type. The plan and the call must then refuse alike. */
+static bool refused_as_planned(collshim_group *group, const trial *call) {
+    collshim_plan_phase phase;
+    if (!getenv("COLLSHIM_ALGORITHM") || call->operation >= COLLSHIM_OP_SEND ||
+        plan_of(group, call, 0, &phase) == COLLSHIM_OK) {
+        return false;
+    }
+    CHECK(strstr(collshim_last_error(), "forces native, but MPI's own collective"));
+    CHECK_ERROR(trial_try(group, call), COLLSHIM_ERROR_UNSUPPORTED, "forces native, but MPI's own");
+    return true;
+}
+
 /* pairwise[:SEED] */
 static void pairwise(member *self) {
     size_t bytes = 8 * (size_t)MIB;
@@ -135,7 +147,7 @@ static void pairwise(member *self) {
     row from = {.seed = (uint64_t)scenario_argument(self, 0, self->size)};
     for (; from.number < PRIME * PRIME; from.number++) {
         trial call = choose_trial(self, from, shared, bytes);
-        if (!mock_lacks(self, call.operation)) {
+        if (!mock_lacks(self, call.operation) && !refused_as_planned(self->world, &call)) {
             check_with_same_bits(self->world, &call);
         }
     }
@@ -155,7 +167,9 @@ static void check_dense_calls(member *self, trial call, size_t bytes) {
             call.uneven = random_below(&state, 2);
             call.count = bytes / reference_size(call.dtype) + 1;
             trial_make_meaningful(&call);
-            trial_check(self->world, &call);
+            if (!refused_as_planned(self->world, &call)) {
+                trial_check(self->world, &call);
+            }
         }
     }
 }
@@ -166,6 +180,25 @@ static void dense(member *self) {
     for (size_t bytes = largest; bytes > 0; bytes /= 5) {
         check_dense_calls(self, (trial){0}, bytes);
     }
+}
+
+/* each-collective:BYTES,DTYPE: one call of each, with that many bytes per rank */
+static void each_collective(member *self) {
+    trial call = {.dtype = scenario_argument(self, 1, COLLSHIM_FLOAT32), .root = self->size - 1};
+    call.count = (size_t)scenario_argument(self, 0, 0) / reference_size(call.dtype);
+    for (call.operation = 0; call.operation <= COLLSHIM_OP_BARRIER; call.operation++) {
+        trial_check(self->world, &call);
+    }
+}
+
+/* For a job where all_reduce is forced to an algorithm that it cannot run. */
+static void refused_all_reduce(member *self) {
+    for (size_t count = 0; count < 2000000; count = count * 1000 + 1) {
+        CHECK_ERROR(trial_try(self->world, &(trial){.dtype = COLLSHIM_BFLOAT16, .count = count}),
+                    COLLSHIM_ERROR_UNSUPPORTED, "^all_reduce: COLLSHIM_ALGORITHM forces");
+    }
+    dprintf(STDOUT_FILENO, "%s\n", collshim_last_error());
+    trial_check(self->world, &(trial){.operation = COLLSHIM_OP_BROADCAST, .count = 9});
 }
 
 static void shared_buffers(member *self) {
@@ -222,7 +255,12 @@ static void same_bits(member *self) {
 }
 
 const scenario conformance_scenarios[] = {
-    {"table", table},         {"pairwise", pairwise},
-    {"dense", dense},         {"shared-buffers", shared_buffers},
-    {"same-bits", same_bits}, {NULL, NULL},
+    {"table", table},
+    {"pairwise", pairwise},
+    {"dense", dense},
+    {"shared-buffers", shared_buffers},
+    {"same-bits", same_bits},
+    {"each-collective", each_collective},
+    {"refused-all-reduce", refused_all_reduce},
+    {NULL, NULL},
 };

@@ -96,6 +96,19 @@ collshim_group_info info_of(const collshim_group *group) {
     return info;
 }
 
+collshim_status plan_of(const collshim_group *group, const trial *call, int index,
+                        collshim_plan_phase *phase) {
+    collshim_plan_query query = {sizeof query,
+                                 .ranks = collshim_group_size(group),
+                                 .nodes = info_of(group).nodes,
+                                 .operation = call->operation,
+                                 .dtype = call->dtype,
+                                 .redop = call->redop,
+                                 .bytes = call->count * collshim_dtype_size(call->dtype)};
+    phase->struct_size = sizeof *phase;
+    return collshim_query_plan(&query, index, phase);
+}
+
 void check_usable(collshim_group *group) {
     trial_check(group, &(trial){.dtype = COLLSHIM_INT32, .count = 3});
     trial_check(group, &(trial){.operation = COLLSHIM_OP_ALL_GATHER_INTO_TENSOR,

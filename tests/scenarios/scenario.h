@@ -42,6 +42,10 @@ collshim_group *copy_of(collshim_group *group);
 collshim_group *doomed_copy(const member *self);
 collshim_group_info info_of(const collshim_group *group);
 
+/* Asks for a phase of the plan that `call` has in `group`, if it is even and of one tensor. */
+collshim_status plan_of(const collshim_group *group, const trial *call, int index,
+                        collshim_plan_phase *phase);
+
 /* Makes a small call and one of several steps. */
 void check_usable(collshim_group *group);
 

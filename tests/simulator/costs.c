@@ -1,4 +1,4 @@
-/* Counts what each node sends, and holds it against the costs in fallback/compositions.h. Sizes are
+/* Counts what each node sends, and holds it against the costs in docs/algorithms.md. Sizes are
  * chosen so that the planner takes each composition in turn. */
 #include "tests/simulator/simulator.h"
 

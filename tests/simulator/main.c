@@ -10,7 +10,7 @@
 
 static const char usage[] = "usage: simulator -n RANKS [-p RANKS_PER_NODE] [-r] [-b] SCENARIO...\n"
                             "  -p  only this many ranks share memory (default: all)\n"
-                            "  -r  deal the ranks to the nodes in turn\n"
+                            "  -r  place the ranks on the nodes round-robin\n"
                             "  -b  give the transport wait and interrupt in place of test\n"
                             "With COLLSHIM_BACKEND=gloo, all data goes through the transport.\n";
 
@@ -29,8 +29,9 @@ static void *run_rank(void *argument) {
     simulated_rank *self = argument;
     check_rank = self->member.rank;
     cs_node_label = self->node;
-    scenarios_run(&self->member, self->scenarios,
-                  (const scenario *[]){cost_scenarios, scarcity_scenarios, NULL});
+    scenarios_run(
+        &self->member, self->scenarios,
+        (const scenario *[]){cost_scenarios, plan_cost_scenarios, scarcity_scenarios, NULL});
     return NULL;
 }
 

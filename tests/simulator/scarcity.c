@@ -4,13 +4,17 @@
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 /* The allocation that takes it from 1 to 0 fails. */
 static atomic_long countdown;
 
+static _Thread_local long allocations, locks;
+
 static bool fails(void) {
+    allocations++;
     if (atomic_load_explicit(&countdown, memory_order_relaxed) <= 0 ||
         atomic_fetch_sub_explicit(&countdown, 1, memory_order_relaxed) != 1) {
         return false;
@@ -37,6 +41,12 @@ WRAP(void *, mmap, MAP_FAILED, (void *at, size_t size, int access, int flags, in
 WRAP(int, pthread_create, EAGAIN,
      (pthread_t * thread, const pthread_attr_t *how, void *(*run)(void *), void *argument),
      (thread, how, run, argument))
+
+int __real_pthread_mutex_lock(pthread_mutex_t *lock);
+int __wrap_pthread_mutex_lock(pthread_mutex_t *lock) {
+    locks++;
+    return __real_pthread_mutex_lock(lock);
+}
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses) */
 
 static const trial calls[] = {
@@ -125,5 +135,31 @@ static void refused_sends(member *self) {
     self->world = NULL;
 }
 
-const scenario scarcity_scenarios[] = {
-    {"refused-sends", refused_sends}, {"scarce-memory", scarce_memory}, {NULL, NULL}};
+/* For ranks on one node. */
+static void small_calls_need_nothing(member *self) {
+    float *send = allocate((size_t)self->size, 256 * sizeof *send);
+    float *recv = allocate((size_t)self->size, 256 * sizeof *recv);
+    collshim_group *world = self->world;
+    CHECK(allocations > 0 && locks > 0);
+    allocations = locks = 0;
+    for (size_t count = 1; count <= 256; count *= 4) {
+        CHECK_OK(collshim_barrier(world, NULL));
+        CHECK_OK(
+            collshim_all_reduce(world, send, recv, count, COLLSHIM_FLOAT32, COLLSHIM_SUM, NULL));
+        CHECK_OK(
+            collshim_reduce(world, send, recv, count, COLLSHIM_FLOAT32, COLLSHIM_SUM, 0, NULL));
+        CHECK_OK(collshim_broadcast(world, send, count, COLLSHIM_FLOAT32, 0, NULL));
+        CHECK_OK(collshim_all_gather_into_tensor(world, send, recv, count, COLLSHIM_FLOAT32, NULL));
+        CHECK_OK(collshim_reduce_scatter_tensor(world, send, recv, count, COLLSHIM_FLOAT32,
+                                                COLLSHIM_SUM, NULL));
+    }
+    CHECK_THAT(!allocations && !locks, "they took %ld allocations and %ld locks", allocations,
+               locks);
+    free(send);
+    free(recv);
+}
+
+const scenario scarcity_scenarios[] = {{"small-calls-need-nothing", small_calls_need_nothing},
+                                       {"refused-sends", refused_sends},
+                                       {"scarce-memory", scarce_memory},
+                                       {NULL, NULL}};

@@ -16,6 +16,6 @@ typedef struct simulated_rank {
     pthread_t thread;
 } simulated_rank;
 
-extern const scenario cost_scenarios[], scarcity_scenarios[];
+extern const scenario cost_scenarios[], plan_cost_scenarios[], scarcity_scenarios[];
 
 #endif

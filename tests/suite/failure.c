@@ -182,6 +182,17 @@ Test(exit_from_a_signal_handler, while_queueing) {
     job_expect_success(&job);
 }
 
+static void stack_of_a_send_whose_group_is_destroyed(platform where) {
+    expect_worker_passes(with_ranks(where, 2), "", "destroy-under-a-send");
+}
+TEST_ON(stack_of_a_send_whose_group_is_destroyed, shm_by_hand)
+
+Test(stack_of_a_receive_whose_peer_dies, is_left_alone) {
+    job_result job = run_worker(on_shm_by_hand, "", "peer-dies-under-a-receive");
+    job_expect_success(&job);
+    job_expect_lines(&job, "^the stack was left alone", 1);
+}
+
 Test(injected_faults, one_of_each_kind) {
     job_require_root();
     job_require_program("nft");

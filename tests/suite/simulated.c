@@ -29,7 +29,7 @@ Test(backend_contract, with_wait_and_interrupt) {
     simulate(flat, 3, "-b", "gloo", EVERYTHING);
 }
 
-Test(simulated, uneven_nodes_dealt_in_turn) {
+Test(simulated, uneven_nodes_round_robin) {
     simulate("", 8, "-p 3 -r", "shm\\+gloo", "group-info:3 " EVERYTHING);
 }
 
@@ -51,6 +51,20 @@ Test(simulated, two_sockets) {
 
 Test(backend_contract, with_sends_that_fail) {
     simulate(flat, 2, "", "gloo", "refused-sends");
+}
+
+Test(simulated, small_blocking_calls_take_no_allocation_or_lock) {
+    simulate("", 2, "", "shm", "small-calls-need-nothing");
+    simulate("", 5, "", "shm", "small-calls-need-nothing");
+}
+
+Test(simulated, calls_cost_what_their_plans_say) {
+    const char *settings = "COLLSHIM_MPI=none";
+    simulate(settings, 2, "-b", "shm", "plan-costs");
+    simulate(settings, 5, "-b", "shm", "plan-costs");
+    simulate(settings, 6, "-b -p 2", "shm\\+gloo", "plan-costs");
+    simulate(flat, 2, "-b", "gloo", "plan-costs");
+    simulate(flat, 7, "-b", "gloo", "plan-costs");
 }
 
 Test(simulated, failed_allocations) {

@@ -23,7 +23,7 @@ static _Noreturn void report_and_exit(const member *self, collshim_status status
     exit(SAW_AN_ERROR);
 }
 
-static void signal_after(int number, double seconds) {
+void signal_after(int number, double seconds) {
     timer_t timer;
     struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = number};
     struct itimerspec when = {.it_value = {(time_t)seconds, (long)(seconds * 1e9) % 1000000000}};

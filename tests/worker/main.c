@@ -22,7 +22,7 @@ int main(int argc, char **argv) {
 
     scenarios_run(&(member){.init = init}, argv + 1 + own_mpi,
                   (const scenario *[]){fault_scenarios, mpi_scenarios, process_scenarios,
-                                       size_scenarios, NULL});
+                                       size_scenarios, stack_scenarios, NULL});
 
     int finalized = 0;
     MPI_Finalized(&finalized);

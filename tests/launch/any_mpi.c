@@ -1,0 +1,119 @@
+/* One build, under each MPI and under none. */
+#include "tests/launch/needs.h"
+
+#define UNLINKED "tests/worker/unlinked "
+
+typedef struct mpi {
+    const char *launcher;
+    const char *compiler;
+    const char *plugin;
+    const char *library;
+    const char *version;
+} mpi;
+
+static const mpi open_mpi = {"mpirun.openmpi", "mpicc.openmpi", "openmpi", "libmpi.so.40",
+                             "Open MPI"};
+static const mpi mpich = {"mpiexec.hydra", "mpicc.mpich", "mpich", "libmpich.so.12", "MPICH"};
+
+static void require_mpi(mpi wanted) {
+    job_require_program(wanted.launcher);
+    job_require(job_run("test -f .libs/libcollshim-mpi-%s.so", wanted.plugin).status == 0,
+                "that MPI's headers, when configure ran");
+}
+
+static void runs_the_mpi_backend(mpi wanted) {
+    require_mpi(wanted);
+    job_result job = job_run("COLLSHIM_BACKEND=mpi COLLSHIM_LOG=info %s -n 2 " UNLINKED
+                             "table pairwise messages nested-groups",
+                             wanted.launcher);
+    job_expect_success(&job);
+    job_expect_lines(&job, "^rank [01] passed [^ ]+ on mpi in", 8);
+    job_expect_lines(&job, "^collshim: MPI is ", 2);
+    cr_expect(strstr(strstr(job.output, "MPI is "), wanted.version), "%s", job.output);
+}
+
+Test(any_mpi, open_mpi_is_found_by_its_launcher) {
+    runs_the_mpi_backend(open_mpi);
+}
+
+Test(any_mpi, mpich_is_found_by_its_launcher) {
+    runs_the_mpi_backend(mpich);
+}
+
+/* The setting names the other MPI, which must not be loaded beside the program's. */
+static void serves_the_programs_own(mpi wanted, mpi other) {
+    require_mpi(wanted);
+    job_require_program(wanted.compiler);
+    job_scratch();
+    job_result job =
+        job_run("%s -I\"$srcdir/include\" \"$srcdir/tests/launch/communicator.c\" -L.libs "
+                "-Wl,-rpath,\"$PWD/.libs\" -lcollshim -o \"$scratch/program\" && "
+                "COLLSHIM_BACKEND=mpi COLLSHIM_MPI=%s %s -n 2 \"$scratch/program\"",
+                wanted.compiler, other.library, wanted.launcher);
+    job_expect_success(&job);
+    job_expect_lines(&job, "^argument: .*no communicator of this process's MPI", 4);
+    job_expect_lines(&job, "^the sum of sums is 4$", 2);
+}
+
+Test(any_mpi, a_program_of_open_mpi_keeps_it_and_other_communicators_are_refused) {
+    serves_the_programs_own(open_mpi, mpich);
+}
+
+Test(any_mpi, a_program_of_mpich_keeps_it_and_other_communicators_are_refused) {
+    serves_the_programs_own(mpich, open_mpi);
+}
+
+Test(any_mpi, the_setting_chooses_the_library) {
+    const mpi both[] = {open_mpi, mpich};
+    for (size_t i = 0; i < 2; i++) {
+        require_mpi(both[i]);
+        job_result job = job_run("export COLLSHIM_MPI=%s; tools/collshim info | grep '^  MPI' && "
+                                 "COLLSHIM_BACKEND=mpi " UNLINKED "dense:100",
+                                 both[i].library);
+        job_expect_success(&job);
+        job_expect_output(&job, both[i].version);
+        job_expect_output(&job, "^rank 0 passed dense:100 on mpi");
+    }
+}
+
+Test(any_mpi, a_setting_that_is_no_mpi_is_named) {
+    const char *cases[][2] = {{"/no/such/libmpi.so", "COLLSHIM_MPI must be .*No such file"},
+                              {"/usr", "COLLSHIM_MPI must be .*/usr"},
+                              {"libm.so.6", "COLLSHIM_MPI must be .*libm.so.6 is no MPI library"}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        job_result job = job_run("COLLSHIM_MPI=%s examples/all_reduce", cases[i][0]);
+        job_expect_failure(&job);
+        job_expect_output(&job, cases[i][1]);
+    }
+}
+
+Test(any_mpi, none_starts_no_mpi_and_never_runs_alone) {
+    job_scratch();
+    job_result job = job_run("COLLSHIM_MPI=None mpirun -n 2 examples/all_reduce");
+    job_expect_failure(&job);
+    job_expect_output(&job, "cannot find its peers.*No MPI is in use: COLLSHIM_MPI is none");
+    job = job_run("COLLSHIM_MPI=none COLLSHIM_RENDEZVOUS_DIR=$scratch mpirun -n 2 "
+                  "tests/worker/worker no-mpi-comm");
+    job_expect_success(&job);
+    job_expect_lines(&job, "passed no-mpi-comm on shm", 2);
+    job = job_run("COLLSHIM_MPI=none COLLSHIM_BACKEND=mpi examples/all_reduce");
+    job_expect_failure(&job);
+    job_expect_output(&job, "the mpi backend needs an MPI library.*COLLSHIM_MPI is none");
+}
+
+Test(any_mpi, shm_and_gloo_run_on_a_machine_with_none) {
+    job_require_root();
+    job_result job = job_run("without-mpi by-hand -n 3 " UNLINKED "pairwise messages");
+    job_expect_success(&job);
+    job_expect_lines(&job, "^rank [0-2] passed [^ ]+ on shm in", 6);
+    job = job_run(
+        "without-mpi sh -c 'tools/collshim info && COLLSHIM_BACKEND=mpi examples/all_reduce'");
+    job_expect_failure(&job);
+    job_expect_output(&job, "^  MPI +none$");
+    job_expect_output(&job, "needs an MPI library.*libmpi.so.40");
+
+    require_libgloo();
+    job = job_run("COLLSHIM_BACKEND=gloo without-mpi by-hand -n 3 " UNLINKED "pairwise messages");
+    job_expect_success(&job);
+    job_expect_lines(&job, "^rank [0-2] passed [^ ]+ on gloo in", 6);
+}
