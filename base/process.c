@@ -6,6 +6,11 @@
 unsigned cs_process_generation;
 _Thread_local volatile sig_atomic_t cs_process_depth;
 
+volatile sig_atomic_t *cs_process_enter(void) {
+    cs_process_depth++;
+    return &cs_process_depth;
+}
+
 /* The list only keeps the memory reachable, so that a leak checker can tell it from a leak. */
 typedef struct parked {
     struct parked *next;

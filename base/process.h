@@ -11,6 +11,9 @@ extern unsigned cs_process_generation;
  * be in a transport. An exit() from a signal handler or a callback must then keep out. */
 extern _Thread_local volatile sig_atomic_t cs_process_depth;
 
+/* Returns the count, since finding a thread's own variable takes a call. */
+volatile sig_atomic_t *cs_process_enter(void);
+
 static inline void cs_process_leave(volatile sig_atomic_t *const *depth) {
     --**depth;
 }
@@ -18,9 +21,8 @@ static inline void cs_process_leave(volatile sig_atomic_t *const *depth) {
 /* Marks the thread as inside the library until the end of the scope. It opens every entry point
  * that locks, allocates or waits, and the library's own threads. */
 #define CS_ENTER_LIBRARY()                                                                         \
-    __attribute__((cleanup(cs_process_leave))) volatile sig_atomic_t *const entered =              \
-        &cs_process_depth;                                                                         \
-    ++*entered
+    __attribute__((cleanup(cs_process_leave), unused)) volatile sig_atomic_t *const entered =      \
+        cs_process_enter()
 
 /* Keeps, for good, memory that a transport would not give back. */
 void cs_process_park(void *memory);

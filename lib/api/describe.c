@@ -230,6 +230,22 @@ static collshim_status separate_sides(const description *state) {
     return COLLSHIM_OK;
 }
 
+static collshim_status describe_data(const description *state) {
+    cs_call *call = &state->collective->call;
+    CS_TRY(view_sides(state));
+    call->uneven = call->send.sizes || call->recv.sizes;
+    CS_TRY(check_sizes(state));
+    summarise(state);
+    return separate_sides(state);
+}
+
+static void describe_no_data(const description *state) {
+    cs_call *call = &state->collective->call;
+    call->send = call->recv = (cs_side){0};
+    call->uneven = call->in_place = state->collective->aliased = false;
+    summarise(state);
+}
+
 static collshim_status describe_collective(const cs_engine *engine, const cs_arguments *arguments,
                                            cs_collective *collective) {
     const cs_members *group = engine->group;
@@ -250,14 +266,14 @@ static collshim_status describe_collective(const cs_engine *engine, const cs_arg
     if (state.operation->reduces) {
         CS_TRY(cs_reduction_choose(engine, arguments->factor, call));
     }
-    CS_TRY(view_sides(&state));
-    call->uneven = call->send.sizes || call->recv.sizes;
-    CS_TRY(check_sizes(&state));
-    summarise(&state);
-    if (engine->shape.forced) {
-        CS_TRY(cs_plan_check(&engine->shape, cs_key_of(call, arguments->operation, false)));
+    if (call->pattern == COLLSHIM_OP_BARRIER) {
+        describe_no_data(&state);
+    } else {
+        CS_TRY(describe_data(&state));
     }
-    return separate_sides(&state);
+    return engine->shape.forced
+               ? cs_plan_check(&engine->shape, cs_key_of(call, arguments->operation, false))
+               : COLLSHIM_OK;
 }
 
 static collshim_status describe_message(const cs_members *group, const cs_arguments *arguments,

@@ -36,12 +36,16 @@ typedef struct cs_engine {
 
     /* The rest belongs to the thread that holds the group's queue. */
     const cs_collective *running;
-    const cs_plan *plan;  /* of a call across nodes */
-    unsigned ran;         /* a bit for each of its phases that has run on this rank */
-    bool has_buffers;     /* node-shared ones have been made */
-    bool committed;       /* peers that get this rank's envelope will enter a blocking call */
-    double lingers_until; /* for that, although the group has failed */
-    uint64_t warned;      /* of a stall in this collective */
+    struct {
+        cs_plan_key key;
+        cs_plan plan;
+    } latest[CS_OPERATIONS]; /* a small call is over in little more time than planning takes */
+    const cs_plan *plan;     /* of a call across nodes */
+    unsigned ran;            /* a bit for each of its phases that has run on this rank */
+    bool has_buffers;        /* node-shared ones have been made */
+    bool committed;          /* peers that get this rank's envelope will enter a blocking call */
+    double lingers_until;    /* for that, although the group has failed */
+    uint64_t warned;         /* of a stall in this collective */
     cs_shm_group shm;
     cs_network net;
     cs_counts *counts;    /* by rank */

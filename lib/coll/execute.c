@@ -68,7 +68,8 @@ static collshim_status run_across_nodes(cs_engine *engine, const cs_plan *plan,
     return status;
 }
 
-static void log_what_ran(const cs_engine *engine, const cs_plan *plan, int operation) {
+__attribute__((cold)) static void log_what_ran(const cs_engine *engine, const cs_plan *plan,
+                                               int operation) {
     for (int index = 0; index < CS_PHASES; index++) {
         const cs_phase *phase = &plan->phases[index];
         if (engine->ran >> index & 1) {
@@ -84,15 +85,27 @@ static void log_what_ran(const cs_engine *engine, const cs_plan *plan, int opera
     }
 }
 
+static inline const cs_plan *plan_for(cs_engine *engine, const cs_call *call, int operation) {
+    cs_plan_key *key = &engine->latest[operation].key;
+    cs_plan *plan = &engine->latest[operation].plan;
+    bool planned =
+        plan->phases[CS_ON_NODE_FIRST].algorithm || plan->phases[CS_BETWEEN_NODES].algorithm;
+    if (!planned || key->work.bytes != call->largest || key->work.pattern != call->pattern ||
+        key->dtype != call->dtype || key->redop != call->redop ||
+        key->has_buffers != engine->has_buffers) {
+        *key = cs_key_of(call, operation, engine->has_buffers);
+        cs_plan_make(&engine->shape, key, plan);
+    }
+    return plan;
+}
+
 collshim_status cs_execute(cs_engine *engine, const cs_call *call, int operation) {
-    cs_plan_key key = cs_key_of(call, operation, engine->has_buffers);
-    cs_plan plan;
-    cs_plan_make(&engine->shape, &key, &plan);
+    const cs_plan *plan = plan_for(engine, call, operation);
     engine->ran = 0;
-    CS_TRY(cs_spans_nodes(engine) ? run_across_nodes(engine, &plan, call)
-                                  : run_on_node(engine, &plan, CS_ON_NODE_FIRST, call));
+    CS_TRY(cs_spans_nodes(engine) ? run_across_nodes(engine, plan, call)
+                                  : run_on_node(engine, plan, CS_ON_NODE_FIRST, call));
     if (engine->logs) {
-        log_what_ran(engine, &plan, operation);
+        log_what_ran(engine, plan, operation);
     }
     return COLLSHIM_OK;
 }

@@ -1,4 +1,4 @@
-/* The refilling twins of the floating-point sums, for template.h. */
+/* The refilling twin of each kernel that takes one pass, for template.h. */
 #ifndef CS_KERNELS_REFILL_LOOP_H
 #define CS_KERNELS_REFILL_LOOP_H
 
@@ -28,12 +28,16 @@ ALWAYS_INLINE void reduce_and_refill(const recipe *how, void *out, const void *c
         reduce_and_refill(&how, out, pair, strand, scaling, refill);                               \
     }
 
-#define REFILLING_SUMS(type, lanes)                                                                \
-    REFILLING(sum_##type, as_##type, add_##lanes, false)                                           \
-    REFILLING(scaled_##type, as_##type, add_##lanes, true)
-
-#define TWIN(name)                                                                                 \
-    { name, refilling_##name }
-#define TWINS(type) TWIN(sum_##type), TWIN(scaled_##type)
+#define TWIN_OF(name, kernel)                                                                      \
+    { name, refilling_##kernel }
+#define TWIN(name) TWIN_OF(name, name)
+#define FLOAT_TWINS(type)                                                                          \
+    TWIN(sum_##type), TWIN(scaled_##type), TWIN(product_##type), TWIN(min_##type), TWIN(max_##type)
+#define COMPLEX_TWINS(type, part)                                                                  \
+    TWIN_OF(sum_##type, sum_##part), TWIN_OF(scaled_##type, scaled_##part), TWIN(product_##type)
+#define INTEGER_TWINS(bits)                                                                        \
+    TWIN(sum_##bits), TWIN(product_##bits), TWIN(min_int##bits), TWIN(max_int##bits),              \
+        TWIN(min_uint##bits), TWIN(max_uint##bits), TWIN_OF(and_##bits, and_bytes),                \
+        TWIN_OF(or_##bits, or_bytes), TWIN_OF(xor_##bits, xor_bytes)
 
 #endif

@@ -12,6 +12,7 @@
     void *out, const void *const *sources, int n, size_t count, const cs_scaling *scaling
 
 #define KERNEL(name, type, combine, element_bytes, is_scaled)                                      \
+    REFILLING(name, type, combine, is_scaled)                                                      \
     __attribute__((flatten, noinline)) static void name(PARAMETERS) {                              \
         static const recipe how = {&(type), combine, is_scaled};                                   \
         if ((type).splat && !cs_float_mode_is_default()) {                                         \
@@ -85,13 +86,20 @@ FLOAT_KERNELS(float64, f64, 8)
 COMPLEX_KERNELS(complex64, float32, f32, 8)
 COMPLEX_KERNELS(complex128, float64, f64, 16)
 
-REFILLING_SUMS(float16, f32)
-REFILLING_SUMS(bfloat16, f32)
-REFILLING_SUMS(float32, f32)
-REFILLING_SUMS(float64, f64)
-
-static const cs_refilling_twin twins[] = {
-    TWINS(float16), TWINS(bfloat16), TWINS(float32), TWINS(float64), {0}};
+static const cs_refilling_twin twins[] = {FLOAT_TWINS(float32),
+                                          FLOAT_TWINS(bfloat16),
+                                          FLOAT_TWINS(float16),
+                                          FLOAT_TWINS(float64),
+                                          INTEGER_TWINS(32),
+                                          INTEGER_TWINS(64),
+                                          INTEGER_TWINS(8),
+                                          INTEGER_TWINS(16),
+                                          COMPLEX_TWINS(complex64, float32),
+                                          COMPLEX_TWINS(complex128, float64),
+                                          TWIN(and_bool),
+                                          TWIN(or_bool),
+                                          TWIN(xor_bool),
+                                          {0}};
 
 #define SCALED(type) [COLLSHIM_AVG] = scaled_##type, [COLLSHIM_PREMUL_SUM] = scaled_##type
 #define ARITHMETIC(type) [COLLSHIM_SUM] = sum_##type, [COLLSHIM_PRODUCT] = product_##type
