@@ -82,29 +82,29 @@ static collshim_status check_query(const collshim_plan_query *query, collshim_ba
                : COLLSHIM_OK;
 }
 
-collshim_status collshim_query_plan(const collshim_plan_query *given, int index,
+collshim_status collshim_query_plan(const collshim_plan_query *query, int index,
                                     collshim_plan_phase *phase) {
-    collshim_plan_query query;
-    CS_TRY(cs_sized_read("collshim_plan_query", given, &query, sizeof query));
-    CS_TRY(check_names("query_plan", query.backend, query.operation, query.dtype, query.redop));
+    collshim_plan_query asked;
+    CS_TRY(cs_sized_read("collshim_plan_query", query, &asked, sizeof asked));
+    CS_TRY(check_names("query_plan", asked.backend, asked.operation, asked.dtype, asked.redop));
     collshim_config config;
     cs_settings settings;
     cs_forced forced;
-    CS_TRY(cs_environment_read(&(collshim_config){sizeof config, .backend = query.backend}, &config,
+    CS_TRY(cs_environment_read(&(collshim_config){sizeof config, .backend = asked.backend}, &config,
                                &settings, &forced));
     collshim_backend backend = settings.backend;
-    CS_TRY(check_query(&query, backend));
+    CS_TRY(check_query(&asked, backend));
 
     bool over_mpi =
         backend == COLLSHIM_BACKEND_MPI || (backend == COLLSHIM_BACKEND_AUTO && !settings.no_mpi);
-    cs_shape shape = shape_of(backend, query.ranks, query.nodes, over_mpi,
+    cs_shape shape = shape_of(backend, asked.ranks, asked.nodes, over_mpi,
                               cs_chunk_bytes(settings.chunk), settings.chunk);
     shape.forced = &forced;
-    collshim_operation pattern = cs_operations[query.operation].pattern;
-    cs_plan_key key = {query.operation,
-                       {pattern, pattern == COLLSHIM_OP_BARRIER ? 0 : query.bytes},
-                       query.dtype,
-                       query.redop,
+    collshim_operation pattern = cs_operations[asked.operation].pattern;
+    cs_plan_key key = {asked.operation,
+                       {pattern, pattern == COLLSHIM_OP_BARRIER ? 0 : asked.bytes},
+                       asked.dtype,
+                       asked.redop,
                        false};
     CS_TRY(cs_plan_check(&shape, key));
     cs_plan plan;
