@@ -400,6 +400,7 @@ typedef struct collshim_plan_query {
 typedef struct collshim_plan_phase {
     size_t struct_size;
     const char *level;          /* "node" or "network" */
+    const char *medium;         /* "shm", "mpi" or "gloo" */
     const char *algorithm;      /* as in COLLSHIM_ALGORITHM; NULL past the last phase */
     const char *routine;        /* MPI's own collective, whose cost is left out below; or NULL */
     collshim_operation pattern; /* the collective that this level runs */

@@ -14,5 +14,8 @@ tools_collshim_SOURCES = \
 	tools/trace/record.c tools/trace/record.h \
 	tools/trace/report.c tools/trace/timeline.c tools/trace/trace.c
 
-dist_man1_MANS = tools/collshim.1 tools/collshim-bench.1
+dist_man1_MANS = tools/collshim.1
+if HAVE_MPI
+dist_man1_MANS += tools/collshim-bench.1
+endif
 EXTRA_DIST += tools/capabilities-page docs/capabilities.md docs/launching.md

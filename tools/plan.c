@@ -17,7 +17,8 @@ const char plan_options[] =
     "  --dtype T      the type of the elements (float32)\n"
     "  --redop R      the reduction (sum)\n"
     "  --backend B    as COLLSHIM_BACKEND, which is the default\n"
-    "  --json         print JSON\n";
+    "  --json         print JSON\n\n"
+    "COLLSHIM_ALGORITHM=OPERATION=NAME forces an algorithm, here as in a job.\n";
 
 typedef struct question {
     collshim_plan_query query;
@@ -142,7 +143,8 @@ static bool read_call(int count, char **words, question *asked) {
     }
     bool barrier = operation == COLLSHIM_OP_BARRIER;
     if (count != 2 && !(barrier && count == 1)) {
-        complain("plan needs an operation and a size, as in `collshim plan all_reduce 1M`");
+        complain("plan needs an operation and a size, as in `collshim plan all_reduce 1M`%s",
+                 count > 2 ? ", and no more words" : "");
         return false;
     }
     double bytes = count == 2 ? read_bytes(words[1]) : 0;
@@ -181,10 +183,12 @@ static void print_heading(const question *asked) {
 }
 
 static void print_json_phase(const collshim_plan_phase *phase, int index) {
-    printf("%s\n    {\"level\": \"%s\", \"members\": %d, \"runs\": \"%s\", \"bytes\": %zu, "
-           "\"algorithm\": \"%s\", \"piece\": %zu, \"steps\": %zu, \"moved\": %zu, \"routine\": ",
-           index ? "," : "", phase->level, phase->members, collshim_operation_name(phase->pattern),
-           phase->bytes, phase->algorithm, phase->piece, phase->steps, phase->moved);
+    printf("%s\n    {\"level\": \"%s\", \"medium\": \"%s\", \"members\": %d, \"runs\": \"%s\", "
+           "\"bytes\": %zu, \"algorithm\": \"%s\", \"piece\": %zu, \"steps\": %zu, \"moved\": %zu, "
+           "\"routine\": ",
+           index ? "," : "", phase->level, phase->medium, phase->members,
+           collshim_operation_name(phase->pattern), phase->bytes, phase->algorithm, phase->piece,
+           phase->steps, phase->moved);
     if (phase->routine) {
         print_json_string(stdout, phase->routine);
     }
@@ -193,18 +197,17 @@ static void print_json_phase(const collshim_plan_phase *phase, int index) {
 
 static void print_phase(const collshim_plan_phase *phase, int index) {
     if (index == 0) {
-        printf("%-8s %7s  %-15s %-17s %8s  %s\n", "level", "members", "runs", "algorithm", "piece",
-               "cost to a rank, at most");
+        printf("%-7s %7s  %-5s %-14s %-16s %11s  %s\n", "level", "members", "over", "runs",
+               "algorithm", "piece limit", "cost to a rank, at most");
     }
-    printf("%-8s %7d  %-15s %-17s %8zu  ", phase->level, phase->members,
+    printf("%-7s %7d  %-5s %-14s %-16s %9zu B  ", phase->level, phase->members, phase->medium,
            collshim_operation_name(phase->pattern), phase->algorithm, phase->piece);
     if (phase->routine) {
         printf("%zu message%s, and %s\n", phase->steps, plural(phase->steps), phase->routine);
     } else if (!strcmp(phase->level, "node")) {
-        printf("%zu step%s, %zu bytes copied in\n", phase->steps, plural(phase->steps),
-               phase->moved);
+        printf("%zu step%s, %zu B copied in\n", phase->steps, plural(phase->steps), phase->moved);
     } else {
-        printf("%zu message%s, %zu bytes sent\n", phase->steps, plural(phase->steps), phase->moved);
+        printf("%zu message%s, %zu B sent\n", phase->steps, plural(phase->steps), phase->moved);
     }
 }
 
@@ -228,11 +231,12 @@ int plan_command(int argc, char **argv) {
     if (asked.json) {
         printf("\n  ]\n}\n");
     } else if (count == 0) {
-        printf("No rank has a peer, so the call is a copy within the process.\n");
+        printf("No rank talks to another, so the call is a copy within the process.\n");
     } else if (count == 2 && strstr(collshim_operation_name(asked.query.operation), "all_to_all")) {
         printf("\nA count exchange comes first: an all-gather of 24 bytes for each rank.\n");
     } else if (count == 3 && asked.query.bytes) {
-        printf("\nA node's rows are for each of the network's pieces.\n");
+        printf("\nEach piece of the network's row goes through all three rows.\nThe network's cost "
+               "is for the whole call, and a node's for one such piece.\n");
     }
     return EXIT_SUCCESS;
 }

@@ -1,5 +1,6 @@
 /* Chooses the address that Gloo listens on, for libgloo and for PyTorch's Gloo alike. */
 #include "base/error.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "base/try.h"
 
@@ -257,6 +258,7 @@ static collshim_status choose(const peers *all, const char *host, card *mine) {
 collshim_status collshim_choose_address(int size, const collshim_rendezvous *rendezvous,
                                         double timeout, const char *host, char *address,
                                         size_t capacity) {
+    CS_ENTER_LIBRARY();
     if (size < 1 || !rendezvous || !rendezvous->exchange || !address ||
         capacity < COLLSHIM_ADDRESS_BYTES) {
         return cs_error(COLLSHIM_ERROR_ARGUMENT,

@@ -23,16 +23,15 @@ collshim_status cs_environment_kernels(const cs_settings *settings, const cs_ker
 }
 
 collshim_status cs_environment_launch(const collshim_config *config, const cs_settings *settings,
-                                      cs_launch *launch, cs_text *absence) {
-    collshim_status status = cs_mpi_load(settings, absence);
-    /* These two need no MPI, so they also do without one that is of no use. */
-    if (!settings->no_mpi && settings->backend != COLLSHIM_BACKEND_MOCK) {
-        CS_TRY(status);
+                                      cs_launch *launch) {
+    /* These start no MPI. They look only for one that the program has started, if they can. */
+    if (settings->no_mpi || settings->backend == COLLSHIM_BACKEND_MOCK ||
+        settings->backend == COLLSHIM_BACKEND_LOCAL) {
+        cs_mpi_adopt();
+    } else {
+        CS_TRY(cs_mpi_load(settings, config->rendezvous));
     }
-    cs_mpi_family family = cs_mpi_loaded_family();
-    if (settings->no_mpi && !cs_mpi_running()) {
-        family = CS_NO_MPI;
-        cs_text_add(absence, "COLLSHIM_MPI is none");
-    }
-    return cs_launch_discover(config, settings, family, launch);
+    bool usable = !settings->no_mpi || cs_mpi_running();
+    return cs_launch_discover(config, settings, usable ? cs_mpi_loaded_family() : CS_NO_MPI,
+                              launch);
 }

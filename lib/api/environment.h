@@ -2,7 +2,6 @@
 #ifndef CS_API_ENVIRONMENT_H
 #define CS_API_ENVIRONMENT_H
 
-#include "base/text.h"
 #include "lib/coll/forced.h"
 #include "lib/kernels/kernels.h"
 #include "lib/launch/launch.h"
@@ -14,9 +13,8 @@ collshim_status cs_environment_read(const collshim_config *given, collshim_confi
 /* The kernel set that the settings name, or an error if this CPU lacks it. */
 collshim_status cs_environment_kernels(const cs_settings *settings, const cs_kernel_set **kernels);
 
-/* Loads the MPI that the job would use, if any, and finds the launch. `absence` gets the reason, if
- * there is one, why no MPI is to be had. */
+/* Loads the MPI that the job would use, if any, and finds the launch. */
 collshim_status cs_environment_launch(const collshim_config *config, const cs_settings *settings,
-                                      cs_launch *launch, cs_text *absence);
+                                      cs_launch *launch);
 
 #endif

@@ -75,6 +75,20 @@ static collshim_status meet(cs_job *job, const collshim_config *config,
     return job->node.nodes > 1 ? connect_nodes(job, config, rendezvous) : COLLSHIM_OK;
 }
 
+static bool comes_with_mpi(const cs_launch *launch) {
+    return !strcmp(launch->launcher, "mpirun") || !strcmp(launch->launcher, "mpiexec");
+}
+
+/* Adds to the last error, which comes of having no MPI or the wrong one. */
+static collshim_status blame_choice_of_mpi(const cs_job *job) {
+    if (job->settings.no_mpi) {
+        cs_error_format("%s No MPI is in use: COLLSHIM_MPI is none.", collshim_last_error());
+    } else {
+        cs_mpi_explain_choice();
+    }
+    return COLLSHIM_ERROR_LAUNCH;
+}
+
 static collshim_status find_peers(cs_job *job, const collshim_config *config,
                                   const cs_launch *launch) {
     collshim_rendezvous rendezvous;
@@ -89,8 +103,13 @@ static collshim_status find_peers(cs_job *job, const collshim_config *config,
                    ? meet(job, config, &rendezvous)
                    : cs_error(COLLSHIM_ERROR_ARGUMENT, "the rendezvous has no exchange function");
     }
-    CS_TRY(cs_rendezvous_open(launch, &job->settings, &rendezvous));
-    collshim_status status = meet(job, config, &rendezvous);
+    collshim_status status = cs_rendezvous_open(launch, &job->settings, &rendezvous);
+    if (status == COLLSHIM_ERROR_LAUNCH && !cs_rendezvous_is_set(launch, &job->settings) &&
+        comes_with_mpi(launch)) {
+        return blame_choice_of_mpi(job);
+    }
+    CS_TRY(status);
+    status = meet(job, config, &rendezvous);
     cs_rendezvous_close(&rendezvous);
     return status;
 }
@@ -104,15 +123,21 @@ static collshim_status join_mpi(cs_job *job, const collshim_config *config, cs_l
     }
     if (backend == COLLSHIM_BACKEND_MPI && !cs_mpi_running() &&
         (job->settings.no_mpi || !cs_mpi_routines)) {
-        return cs_error(
-            COLLSHIM_ERROR_LAUNCH,
-            "the mpi backend needs an MPI library. Install one, or name it in COLLSHIM_MPI.");
+        cs_error_format("the mpi backend needs an MPI library. Name one in COLLSHIM_MPI, or use "
+                        "COLLSHIM_BACKEND=auto.");
+        return blame_choice_of_mpi(job);
     }
     /* A launcher that we do not know still shows in an MPI that the program has started. */
     if (unlaunched && (backend == COLLSHIM_BACKEND_MPI || cs_mpi_running())) {
         CS_TRY(cs_mpi_open_world(&job->settings, &job->mpi));
         *launch = cs_mpi_launch(job->mpi);
         return COLLSHIM_OK;
+    }
+    if (backend == COLLSHIM_BACKEND_MPI && !launch->mpi_job && comes_with_mpi(launch)) {
+        cs_error_format("the mpi backend needs an MPI job, and this one's %s belongs to another "
+                        "MPI. Use the launcher and the library of one MPI.",
+                        launch->launcher);
+        return blame_choice_of_mpi(job);
     }
     if (backend == COLLSHIM_BACKEND_MPI && !launch->mpi_job) {
         return cs_error(
@@ -128,12 +153,11 @@ static collshim_status join_mpi(cs_job *job, const collshim_config *config, cs_l
     CS_TRY(cs_mpi_open_world(&job->settings, &job->mpi));
     cs_launch seen = cs_mpi_launch(job->mpi);
     if (seen.size != launch->size) {
-        return cs_error(COLLSHIM_ERROR_LAUNCH,
-                        "%s started this process as rank %d of %d, but MPI makes it rank %d of %d. "
-                        "Use the mpirun of the MPI that collshim has loaded (%s), or srun "
-                        "--mpi=pmix, or name the launcher's MPI in COLLSHIM_MPI.",
-                        launch->launcher, launch->rank, launch->size, seen.rank, seen.size,
-                        cs_mpi_version());
+        cs_error_format("%s started this process as rank %d of %d, but MPI makes it rank %d of %d. "
+                        "Use the mpirun of that MPI, or srun --mpi=pmix, or put the launcher's own "
+                        "MPI on LD_LIBRARY_PATH.",
+                        launch->launcher, launch->rank, launch->size, seen.rank, seen.size);
+        return blame_choice_of_mpi(job);
     }
     return cs_mpi_renumber(&job->mpi, launch->rank, &job->settings);
 }
@@ -151,19 +175,19 @@ static const char *explain(const cs_job *job) {
 
 /* Finds out from the environment, or else from the program's communicator, which rank this is. */
 static collshim_status find_place(cs_job *job, const collshim_config *config,
-                                  const cs_passed_comm *comm, cs_launch *launch, cs_text *absence) {
+                                  const cs_passed_comm *comm, cs_launch *launch) {
     cs_mpi_on_finalize(cs_exit_leave_mpi);
     if (comm) {
         CS_TRY(cs_mpi_open_passed(comm->handle, &job->settings, &job->mpi));
         *launch = cs_mpi_launch(job->mpi);
         return COLLSHIM_OK;
     }
-    CS_TRY(cs_environment_launch(config, &job->settings, launch, absence));
+    CS_TRY(cs_environment_launch(config, &job->settings, launch));
     return join_mpi(job, config, launch);
 }
 
-static collshim_status set_up(cs_job *job, const collshim_config *given, const cs_passed_comm *comm,
-                              cs_text *absence) {
+static collshim_status set_up(cs_job *job, const collshim_config *given,
+                              const cs_passed_comm *comm) {
     const cs_settings *settings = &job->settings;
     cs_control *control = &job->control;
     collshim_config config;
@@ -172,7 +196,7 @@ static collshim_status set_up(cs_job *job, const collshim_config *given, const c
     job->terms.shape.named_backend = settings->backend != COLLSHIM_BACKEND_AUTO;
     job->terms.shape.forced = cs_forced_fingerprint(&job->forced) ? &job->forced : NULL;
     cs_launch launch;
-    CS_TRY(find_place(job, &config, comm, &launch, absence));
+    CS_TRY(find_place(job, &config, comm, &launch));
     control->rank = launch.rank;
     control->size = launch.size;
     control->has_peers = launch.size > 1 && settings->backend != COLLSHIM_BACKEND_MOCK;
@@ -197,12 +221,7 @@ collshim_status cs_job_start(const collshim_config *config, const cs_passed_comm
     if (!job) {
         return cs_no_memory();
     }
-    char buffer[CS_MESSAGE_BYTES / 2];
-    cs_text absence = cs_text_in(buffer, sizeof buffer);
-    collshim_status status = set_up(job, config, comm, &absence);
-    if (status == COLLSHIM_ERROR_LAUNCH && !job->mpi && !cs_mpi_running() && absence.length) {
-        cs_error_format("%s No MPI is in use: %s.", collshim_last_error(), buffer);
-    }
+    collshim_status status = set_up(job, config, comm);
     cs_job_remember(job);
     cs_exit_watch(job->control.rank);
     if (status == COLLSHIM_OK) {

@@ -50,7 +50,8 @@ static const char *routine_of(const cs_shape *shape, const cs_plan_key *key,
 
 /* ---- Plans ----------------------------------------------------------------------------------- */
 
-static collshim_status check_query(const collshim_plan_query *query, collshim_backend backend) {
+static collshim_status check_query(const collshim_plan_query *query, const cs_settings *settings) {
+    collshim_backend backend = settings->backend;
     if (cs_is_transfer(query->operation)) {
         return cs_error(COLLSHIM_ERROR_ARGUMENT, "%s is no collective, and has no plan",
                         cs_operations[query->operation].name);
@@ -73,6 +74,10 @@ static collshim_status check_query(const collshim_plan_query *query, collshim_ba
     if (backend == COLLSHIM_BACKEND_SHM && query->nodes > 1) {
         return cs_error(COLLSHIM_ERROR_LAUNCH, "the shm backend needs all ranks on one node");
     }
+    if (backend == COLLSHIM_BACKEND_MPI && settings->no_mpi) {
+        return cs_error(COLLSHIM_ERROR_LAUNCH,
+                        "the mpi backend needs an MPI library, and COLLSHIM_MPI is none");
+    }
     if (backend == COLLSHIM_BACKEND_LOCAL && query->ranks > 1) {
         return cs_error(COLLSHIM_ERROR_LAUNCH, "the local backend is for one rank");
     }
@@ -84,6 +89,7 @@ static collshim_status check_query(const collshim_plan_query *query, collshim_ba
 
 collshim_status collshim_query_plan(const collshim_plan_query *query, int index,
                                     collshim_plan_phase *phase) {
+    CS_ENTER_LIBRARY();
     collshim_plan_query asked;
     CS_TRY(cs_sized_read("collshim_plan_query", query, &asked, sizeof asked));
     CS_TRY(check_names("query_plan", asked.backend, asked.operation, asked.dtype, asked.redop));
@@ -93,7 +99,7 @@ collshim_status collshim_query_plan(const collshim_plan_query *query, int index,
     CS_TRY(cs_environment_read(&(collshim_config){sizeof config, .backend = asked.backend}, &config,
                                &settings, &forced));
     collshim_backend backend = settings.backend;
-    CS_TRY(check_query(&asked, backend));
+    CS_TRY(check_query(&asked, &settings));
 
     bool over_mpi =
         backend == COLLSHIM_BACKEND_MPI || (backend == COLLSHIM_BACKEND_AUTO && !settings.no_mpi);
@@ -116,6 +122,9 @@ collshim_status collshim_query_plan(const collshim_plan_query *query, int index,
             const cs_algorithm *algorithm = &cs_algorithms[next->algorithm];
             cs_cost cost = cs_phase_cost(&shape, next);
             answer = (collshim_plan_phase){.level = cs_level_name(algorithm->level),
+                                           .medium = algorithm->level == CS_NODE ? "shm"
+                                                     : over_mpi                  ? "mpi"
+                                                                                 : "gloo",
                                            .algorithm = algorithm->name,
                                            .routine = routine_of(&shape, &key, next),
                                            .pattern = next->work.pattern,

@@ -22,28 +22,27 @@ collshim_status collshim_query_group(const collshim_group *group, collshim_group
 }
 
 collshim_status collshim_query_launch(collshim_launch_info *info) {
+    CS_ENTER_LIBRARY();
     collshim_config config;
     cs_settings settings;
     cs_forced forced;
     cs_launch launch;
-    char buffer[4];
-    cs_text unread = cs_text_in(buffer, sizeof buffer);
     CS_TRY(cs_environment_read(NULL, &config, &settings, &forced));
-    CS_TRY(cs_environment_launch(&config, &settings, &launch, &unread));
+    CS_TRY(cs_environment_launch(&config, &settings, &launch));
     collshim_launch_info answer = {0, launch.launcher, launch.rank, launch.size, launch.mpi_job};
     return cs_sized_write("collshim_launch_info", info, &answer, sizeof answer);
 }
 
 collshim_status collshim_query_library(collshim_library_info *info) {
+    CS_ENTER_LIBRARY();
     collshim_config config;
     cs_settings settings;
     cs_forced forced;
     const cs_kernel_set *kernels;
     CS_TRY(cs_environment_read(NULL, &config, &settings, &forced));
     CS_TRY(cs_environment_kernels(&settings, &kernels));
-    collshim_library_info answer = {.version = PACKAGE_VERSION,
-                                    .mpi_version = cs_mpi_version_in_reach(&settings),
-                                    .kernels = kernels->name};
+    collshim_library_info answer = {.version = PACKAGE_VERSION, .kernels = kernels->name};
+    CS_TRY(cs_mpi_version_in_reach(&settings, &answer.mpi_version));
 #ifdef HAVE_LIBGLOO
     answer.has_libgloo = true;
 #endif

@@ -49,16 +49,19 @@ static collshim_status find_algorithm(cs_value name, int operation, cs_algorithm
 }
 
 static collshim_status read_entry(cs_value entry, cs_forced *forced) {
-    if (!memchr(entry.chars, '=', (size_t)entry.length)) {
-        return cs_error(
-            COLLSHIM_ERROR_LAUNCH,
-            SETTING
-            " has \"%.*s\", but each entry must be OPERATION=NAME, such as all_reduce=two_shot",
-            entry.length, entry.chars);
+    const char *sign = memchr(entry.chars, '=', (size_t)entry.length);
+    if (!sign || sign != memrchr(entry.chars, '=', (size_t)entry.length)) {
+        return cs_error(COLLSHIM_ERROR_LAUNCH,
+                        SETTING " has \"%.*s\", but each entry must be OPERATION=NAME, such as "
+                                "all_reduce=two_shot, with commas between entries",
+                        entry.length, entry.chars);
     }
     int operation;
     cs_algorithm_id algorithm;
     CS_TRY(find_operation(cs_value_take(&entry, '='), &operation));
+    if (cs_value_choice(entry, "auto") == 0) {
+        return COLLSHIM_OK;
+    }
     CS_TRY(find_algorithm(entry, operation, &algorithm));
     uint8_t *chosen = &forced->algorithms[operation][cs_algorithms[algorithm].level];
     if (*chosen && *chosen != algorithm) {

@@ -116,23 +116,24 @@ static bool uses(const cs_plan *plan, cs_algorithm_id algorithm) {
 }
 
 static const char *obstacle(const cs_shape *shape, const cs_algorithm *algorithm) {
-    if (algorithm->level == CS_NETWORK && shape->nodes == 1) {
-        return "it runs between nodes, and this group is on one. Name an algorithm for a node too";
-    }
-    if (algorithm->level == CS_NODE && shape->widest == 1) {
-        return "it runs in shared memory, which no two ranks of this group use. Name an algorithm "
-               "for between nodes too";
-    }
-    if (algorithm->needs == CS_TWO_RANKS && shape->widest > 2) {
-        return "it needs nodes of two ranks";
-    }
     if (algorithm->needs == CS_OFFERED_BY_TRANSPORT) {
         return shape->offers ? "MPI's own collective would not give the right result for this type "
                                "and reduction"
-                             : "it needs MPI, and one rank per node or COLLSHIM_BACKEND=mpi";
+               : shape->widest > 1 ? "it needs one rank per node, or COLLSHIM_BACKEND=mpi"
+                                   : "it needs MPI, and this group runs over Gloo";
     }
-    return "across nodes this call starts with a reduce on each node, which that algorithm does "
-           "not run";
+    if (algorithm->level == CS_NETWORK && shape->nodes == 1) {
+        return "it runs between nodes, and this group is on one. Use COLLSHIM_BACKEND=mpi or gloo, "
+               "or name the operation again with an algorithm for a node";
+    }
+    if (algorithm->level == CS_NODE && shape->widest == 1) {
+        return "it runs in shared memory, which no two ranks of this group use. Name the operation "
+               "again, with an algorithm for between nodes";
+    }
+    return algorithm->needs == CS_TWO_RANKS && shape->widest > 2
+               ? "it needs nodes of two ranks"
+               : "across nodes this call starts with a reduce on each node, which that algorithm "
+                 "does not run";
 }
 
 collshim_status cs_plan_check(const cs_shape *shape, cs_plan_key key) {

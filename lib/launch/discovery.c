@@ -60,15 +60,13 @@ static collshim_status find_launcher(cs_mpi_family family, cs_launch *launch) {
                          family == CS_OPEN_MPI, launch);
 }
 
-cs_mpi_family cs_launcher_family(bool *its_own) {
-    for (cs_mpi_family family = 0; family < CS_NO_MPI; family++) {
-        cs_launch launch;
-        if (find_launcher(family, &launch) == COLLSHIM_OK && launch.mpi_job) {
-            *its_own = strcmp(launch.launcher, "srun") != 0;
-            return family;
+cs_mpi_family cs_launcher_family(cs_mpi_family preferred, cs_launch *launch) {
+    const cs_mpi_family families[] = {preferred, preferred == CS_OPEN_MPI ? CS_MPICH : CS_OPEN_MPI};
+    for (size_t i = 0; i < sizeof families / sizeof *families; i++) {
+        if (find_launcher(families[i], launch) == COLLSHIM_OK && launch->mpi_job) {
+            return families[i];
         }
     }
-    *its_own = false;
     return CS_NO_MPI;
 }
 

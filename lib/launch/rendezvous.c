@@ -28,6 +28,11 @@ static uint64_t step_id(const cs_launch *launch) {
     return (uint64_t)job << 32 | (uint64_t)step;
 }
 
+bool cs_rendezvous_is_set(const cs_launch *launch, const cs_settings *settings) {
+    return settings->rendezvous_dir[0] || started_by(launch, "srun") ||
+           (cs_variable_is_set("MASTER_ADDR") && cs_variable_is_set("MASTER_PORT"));
+}
+
 static collshim_status nowhere_to_meet(const cs_launch *launch, const char *missing) {
     bool foreign =
         !launch->mpi_job && (started_by(launch, "mpirun") || started_by(launch, "mpiexec"));
@@ -37,8 +42,8 @@ static collshim_status nowhere_to_meet(const cs_launch *launch, const char *miss
                     "COLLSHIM_RENDEZVOUS_DIR to a folder that all ranks share.",
                     launch->rank, launch->size, missing,
                     foreign ? ", and the job's launcher belongs to another MPI than the one that "
-                              "collshim has loaded, if any. Set COLLSHIM_MPI to the launcher's "
-                              "libmpi, or do without MPI."
+                              "collshim uses, if any. Use the launcher and the library of one MPI, "
+                              "or do without MPI."
                             : ".");
 }
 

@@ -4,6 +4,8 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* An MPI brings several libraries with such a name: for Fortran, for C++, for its tools. */
@@ -38,6 +40,15 @@ static const struct link_map *mpi_behind(const char *path) {
     return object;
 }
 
+static collshim_status refuse_both(const char *first, const char *second) {
+    char paths[2][PATH_MAX];
+    return cs_error(COLLSHIM_ERROR_LAUNCH,
+                    "this process has loaded two MPI libraries, %s and %s. Have the program and "
+                    "its packages, such as mpi4py, use the same one, and name it in COLLSHIM_MPI.",
+                    realpath(first, paths[0]) ? paths[0] : first,
+                    realpath(second, paths[1]) ? paths[1] : second);
+}
+
 collshim_status cs_mpi_in_process(const char **path) {
     candidates found = {.count = 1}; /* the first, NULL, is the program and all that is global */
     dl_iterate_phdr(note_candidate, &found);
@@ -45,11 +56,7 @@ collshim_status cs_mpi_in_process(const char **path) {
     for (int i = 0; i < found.count; i++) {
         const struct link_map *mpi = mpi_behind(found.paths[i]);
         if (first && mpi && mpi != first) {
-            return cs_error(
-                COLLSHIM_ERROR_LAUNCH,
-                "this process has loaded two MPI libraries, %s and %s. Have the program and "
-                "its packages, such as mpi4py, use the same one, and name it in COLLSHIM_MPI.",
-                first->l_name, mpi->l_name);
+            return refuse_both(first->l_name, mpi->l_name);
         }
         first = first ? first : mpi;
     }
@@ -57,7 +64,7 @@ collshim_status cs_mpi_in_process(const char **path) {
     return COLLSHIM_OK;
 }
 
-cs_mpi_abi cs_mpi_abi_of(void *handle) {
+static cs_mpi_abi abi_of(void *handle) {
     /* An MPI 5.0 has this routine in its own ABI too, where it gives -1. */
     int (*abi_version)(int *, int *) = dlsym(handle, "MPI_Abi_get_version");
     int major = -1;
@@ -70,7 +77,7 @@ cs_mpi_abi cs_mpi_abi_of(void *handle) {
                                                 : CS_ABI_UNKNOWN;
 }
 
-void cs_mpi_read_version(void *handle, char version[CS_MPI_VERSION_BYTES]) {
+static void read_version(void *handle, char version[CS_MPI_VERSION_BYTES]) {
     int (*read)(char *, int *) = dlsym(handle, "MPI_Get_library_version");
     int length;
     version[0] = '\0';
@@ -86,4 +93,52 @@ void cs_mpi_read_version(void *handle, char version[CS_MPI_VERSION_BYTES]) {
         }
     }
     *kept = '\0';
+}
+
+/* Some of what MPI links, such as UCX, takes signals as it is loaded. The program's handlers came
+ * first here, unlike in a program that links MPI, so they are put back. */
+static void *open_keeping_handlers(const char *name) {
+    struct sigaction before[NSIG] = {0};
+    for (int number = 1; number < NSIG; number++) {
+        sigaction(number, NULL, &before[number]);
+    }
+    void *handle = dlopen(name, RTLD_LAZY);
+    for (int number = 1; number < NSIG; number++) {
+        struct sigaction now;
+        if (!sigaction(number, NULL, &now) && now.sa_handler != before[number].sa_handler) {
+            sigaction(number, &before[number], NULL);
+        }
+    }
+    return handle;
+}
+
+collshim_status cs_mpi_library_open(const char *name, cs_mpi_library *mpi) {
+    struct link_map *object;
+    mpi->handle = open_keeping_handlers(*name ? name : NULL);
+    if (!mpi->handle || dlinfo(mpi->handle, RTLD_DI_LINKMAP, &object)) {
+        return cs_error(COLLSHIM_ERROR_LAUNCH, "%s", dlerror());
+    }
+    mpi->path = object->l_name;
+    mpi->abi = abi_of(mpi->handle);
+    if (mpi->abi == CS_ABI_UNKNOWN) {
+        return cs_error(COLLSHIM_ERROR_LAUNCH,
+                        "%s is no MPI library with Open MPI's, MPICH's or the standard ABI", name);
+    }
+    read_version(mpi->handle, mpi->version);
+    bool open_mpi = mpi->abi == CS_ABI_OPEN_MPI || strstr(mpi->version, "Open MPI");
+    mpi->family = open_mpi ? CS_OPEN_MPI : CS_MPICH;
+    return COLLSHIM_OK;
+}
+
+void cs_mpi_library_close(cs_mpi_library *mpi) {
+    if (mpi->handle) {
+        dlclose(mpi->handle);
+        mpi->handle = NULL;
+    }
+}
+
+bool cs_mpi_library_started(const cs_mpi_library *mpi) {
+    int (*initialized)(int *) = mpi->handle ? dlsym(mpi->handle, "PMPI_Initialized") : NULL;
+    int started = 0;
+    return initialized && !initialized(&started) && started;
 }

@@ -1,8 +1,8 @@
-/* MPI libraries as the dynamic linker sees them. A handle is one of dlopen(). */
+/* MPI libraries as the dynamic linker sees them. */
 #ifndef CS_MPI_LIBRARIES_H
 #define CS_MPI_LIBRARIES_H
 
-#include <collshim.h>
+#include "lib/launch/launch.h"
 
 typedef enum cs_mpi_abi {
     CS_ABI_OPEN_MPI,
@@ -14,13 +14,23 @@ typedef enum cs_mpi_abi {
 /* The most that any ABI's MPI_Get_library_version writes. */
 enum { CS_MPI_VERSION_BYTES = 8192 };
 
-/* The path of the MPI that is in the process, or NULL. It is "" if that is the program itself. Two
- * MPIs take each other's calls and handles, and crash far from the cause, so they are an error. */
+typedef struct cs_mpi_library {
+    void *handle;     /* of dlopen(); NULL if it is not open */
+    const char *path; /* the linker's own, while it is open; "" for the program itself */
+    cs_mpi_abi abi;
+    cs_mpi_family family;
+    char version[CS_MPI_VERSION_BYTES]; /* its first clause, on one line */
+} cs_mpi_library;
+
+/* The path of the MPI that is in the process, or NULL. Two MPIs take each other's calls and
+ * handles, and crash far from the cause, so they are an error. */
 collshim_status cs_mpi_in_process(const char **path);
 
-cs_mpi_abi cs_mpi_abi_of(void *handle);
+/* Opens it with its symbols kept private, and finds out what it is. */
+collshim_status cs_mpi_library_open(const char *name, cs_mpi_library *mpi);
+void cs_mpi_library_close(cs_mpi_library *mpi);
 
-/* The first clause of its version, on one line. */
-void cs_mpi_read_version(void *handle, char version[CS_MPI_VERSION_BYTES]);
+/* Works for an unknown ABI too. */
+bool cs_mpi_library_started(const cs_mpi_library *mpi);
 
 #endif

@@ -1,15 +1,17 @@
 #include "lib/mpi/loader.h"
 
 #include "base/error.h"
+#include "base/text.h"
 #include "base/try.h"
 #include "config.h"
 #include "lib/mpi/libraries.h"
 
 #include <dlfcn.h>
-#include <link.h>
+#include <libgen.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <string.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 static const char *const PLUGINS[] = {
     [CS_ABI_OPEN_MPI] = "openmpi", [CS_ABI_MPICH] = "mpich", [CS_ABI_STANDARD] = "standard"};
@@ -20,162 +22,201 @@ static const char *const *const NAMES[] = {
     [CS_MPICH] = (const char *[]){"libmpi.so.12", "libmpich.so.12", "libmpi_cray.so.12",
                                   "libmpi_abi.so.1", NULL}};
 
-typedef struct library {
-    void *handle; /* NULL if there is none */
-    const char *path;
-    cs_mpi_abi abi;
-    cs_mpi_family family;
-    char version[CS_MPI_VERSION_BYTES];
-} library;
+/* A look for an MPI, and its result. */
+typedef struct choice {
+    cs_mpi_library mpi;
+    char plugin[PATH_MAX + 32];
+    char reason[CS_MESSAGE_BYTES / 2]; /* for that MPI, or for none */
+} choice;
+
+static char own_path[PATH_MAX];
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static library loaded; /* fixed once cs_mpi_routines is set */
+static choice chosen; /* fixed once cs_mpi_routines is set */
 const cs_mpi_plugin *_Atomic cs_mpi_routines;
 
-/* Opens it for this file's eyes alone. */
-static collshim_status open_library(const char *path, library *mpi) {
-    void *handle = dlopen(*path ? path : NULL, RTLD_LAZY);
-    if (!handle) {
-        return cs_error(COLLSHIM_ERROR_LAUNCH, "%s", dlerror());
-    }
-    mpi->abi = cs_mpi_abi_of(handle);
-    if (mpi->abi == CS_ABI_UNKNOWN) {
-        dlclose(handle);
-        return cs_error(COLLSHIM_ERROR_LAUNCH,
-                        "%s is no MPI library with Open MPI's, MPICH's or the standard ABI", path);
-    }
-    cs_mpi_read_version(handle, mpi->version);
-    bool open_mpi = mpi->abi == CS_ABI_OPEN_MPI || strstr(mpi->version, "Open MPI");
-    mpi->family = open_mpi ? CS_OPEN_MPI : CS_MPICH;
-    mpi->path = path;
-    mpi->handle = handle;
-    return COLLSHIM_OK;
+static void take_lock(void) {
+    pthread_mutex_lock(&lock);
 }
 
-static void close_library(library *mpi) {
-    if (mpi->handle) {
-        dlclose(mpi->handle);
-        mpi->handle = NULL;
-    }
+static void drop_lock(void) {
+    pthread_mutex_unlock(&lock);
 }
 
-static void search_family(cs_mpi_family family, library *mpi, cs_text *absence) {
-    for (const char *const *name = NAMES[family]; *name && !mpi->handle; name++) {
-        if (open_library(*name, mpi) != COLLSHIM_OK) {
-            cs_text_add(absence, "%s%s", absence->length ? "; " : "", collshim_last_error());
-        } else if (mpi->family != family) {
-            close_library(mpi);
+/* Now, since the name may be relative to a folder that the program will leave. */
+__attribute__((constructor)) static void find_own_path(void) {
+    Dl_info self;
+    if (!dladdr(own_path, &self) || !realpath(self.dli_fname, own_path)) {
+        own_path[0] = '\0';
+    }
+    pthread_atfork(take_lock, drop_lock, drop_lock);
+}
+
+/* Opens the library, and finds its plug-in beside this one. Close it even if this fails. */
+static collshim_status consider(const char *name, choice *look) {
+    CS_TRY(cs_mpi_library_open(name, &look->mpi));
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%s", own_path);
+    snprintf(look->plugin, sizeof look->plugin, "%s/libcollshim-mpi-%s.so", dirname(folder),
+             PLUGINS[look->mpi.abi]);
+    return access(look->plugin, R_OK) == 0
+               ? COLLSHIM_OK
+               : cs_error(COLLSHIM_ERROR_LAUNCH,
+                          "%s needs the plug-in %s, which collshim builds only where that MPI's "
+                          "headers are installed",
+                          look->mpi.version, look->plugin);
+}
+
+static void search_family(cs_mpi_family family, choice *look, cs_text *failures) {
+    for (const char *const *name = NAMES[family]; *name && !look->mpi.handle; name++) {
+        collshim_status status = consider(*name, look);
+        if (status != COLLSHIM_OK) {
+            cs_text_add(failures, "%s%s", failures->length ? "; " : "", collshim_last_error());
+        }
+        if (status != COLLSHIM_OK || look->mpi.family != family) {
+            cs_mpi_library_close(&look->mpi);
         }
     }
 }
 
-/* With no launcher of its own to go by, an MPI is taken only if it is the one that configure found,
- * or if the job `needs` one. */
-static void search(bool needs, library *mpi, cs_text *absence) {
-    bool its_own;
-    cs_mpi_family family = cs_launcher_family(&its_own);
-    if (family != CS_NO_MPI && (its_own || needs || family == DEFAULT_MPI_FAMILY)) {
-        search_family(family, mpi, absence);
-    } else if (needs) {
-        search_family(DEFAULT_MPI_FAMILY, mpi, absence);
-        search_family(!DEFAULT_MPI_FAMILY, mpi, absence);
+/* The MPI that configure found is taken whenever the launcher can start it. Another is taken only
+ * if the job cannot do without: starting MPI has its risks, and the ranks may have a way to meet.
+ */
+static void search(const cs_settings *settings, bool has_rendezvous, choice *look) {
+    cs_text reason = cs_text_in(look->reason, sizeof look->reason);
+    cs_launch launch;
+    cs_mpi_family family = cs_launcher_family(DEFAULT_MPI_FAMILY, &launch);
+    bool asked = settings->backend == COLLSHIM_BACKEND_MPI;
+    if (family == CS_NO_MPI && asked) {
+        search_family(DEFAULT_MPI_FAMILY, look, &reason);
+        search_family(!DEFAULT_MPI_FAMILY, look, &reason);
+    } else if (family != CS_NO_MPI &&
+               (asked || family == DEFAULT_MPI_FAMILY ||
+                !(has_rendezvous || cs_rendezvous_is_set(&launch, settings)))) {
+        search_family(family, look, &reason);
+    }
+    if (look->mpi.handle || !reason.length) {
+        snprintf(look->reason, sizeof look->reason, "%s",
+                 look->mpi.handle ? "the dynamic linker found it first" : "the job needs none");
     }
 }
 
+/* An MPI that is of no use stops only a job that it may have made part of a larger one. */
+static collshim_status take_programs_own(const char *path, choice *look) {
+    if (consider(path, look) == COLLSHIM_OK) {
+        snprintf(look->reason, sizeof look->reason,
+                 "the program has loaded it, so COLLSHIM_MPI cannot replace it");
+        return COLLSHIM_OK;
+    }
+    snprintf(look->reason, sizeof look->reason, "%s", collshim_last_error());
+    bool started = cs_mpi_library_started(&look->mpi);
+    cs_mpi_library_close(&look->mpi);
+    return started ? cs_error(COLLSHIM_ERROR_LAUNCH,
+                              "the program has started an MPI that collshim cannot use: %s. Set "
+                              "COLLSHIM_MPI=none to do without it.",
+                              look->reason)
+                   : COLLSHIM_OK;
+}
+
+static collshim_status take_named(const char *name, choice *look) {
+    snprintf(look->reason, sizeof look->reason, "COLLSHIM_MPI names it");
+    if (consider(name, look) == COLLSHIM_OK) {
+        return COLLSHIM_OK;
+    }
+    cs_mpi_library_close(&look->mpi);
+    return cs_error(COLLSHIM_ERROR_LAUNCH,
+                    "COLLSHIM_MPI is \"%s\", which cannot be loaded: %s. It must be auto, none, or "
+                    "an MPI's shared library, "
+                    "such as /opt/mpi/lib/libmpi.so.40 or libmpi.so.12. An MPI that brings "
+                    "libraries of its own needs their folder on LD_LIBRARY_PATH.",
+                    name, collshim_last_error());
+}
+
 /* With no `settings`, looks only in the process. */
-static collshim_status find(const cs_settings *settings, bool needs, library *mpi,
-                            cs_text *absence) {
+static collshim_status choose(const cs_settings *settings, bool has_rendezvous, choice *look) {
     const char *path;
     CS_TRY(cs_mpi_in_process(&path));
     if (path) {
-        return open_library(path, mpi);
+        return take_programs_own(path, look);
     }
-    if (!settings || settings->no_mpi) {
-        return COLLSHIM_OK;
+    if (settings && settings->mpi[0]) {
+        return take_named(settings->mpi, look);
     }
-    if (!settings->mpi[0]) {
-        search(needs, mpi, absence);
-    } else if (open_library(settings->mpi, mpi) != COLLSHIM_OK) {
-        return cs_error(COLLSHIM_ERROR_LAUNCH,
-                        "COLLSHIM_MPI must be none, or the path of an MPI library such as "
-                        "/opt/mpi/lib/libmpi.so: %s",
-                        collshim_last_error());
+    if (settings && !settings->no_mpi) {
+        search(settings, has_rendezvous, look);
     }
     return COLLSHIM_OK;
 }
 
-/* The plug-ins lie beside this library. */
-static void *open_plugin(cs_mpi_abi abi) {
-    Dl_info unused;
-    struct link_map *self;
-    char folder[PATH_MAX] = ".";
-    if (dladdr1(&loaded, &unused, (void **)&self, RTLD_DL_LINKMAP) && self->l_name[0]) {
-        dlinfo(self, RTLD_DI_ORIGIN, folder);
-    }
-    char path[PATH_MAX + 64];
-    snprintf(path, sizeof path, "%s/libcollshim-mpi-%s.so", folder, PLUGINS[abi]);
-    return dlopen(path, RTLD_NOW);
-}
-
 /* The plug-in, and Open MPI's own components, find MPI among the global symbols. */
-static collshim_status plug_in(library *mpi) {
+static collshim_status plug_in(void) {
+    const cs_mpi_library *mpi = &chosen.mpi;
     bool global = dlopen(*mpi->path ? mpi->path : NULL, RTLD_LAZY | RTLD_GLOBAL | RTLD_NOLOAD);
-    void *plugin = global ? open_plugin(mpi->abi) : NULL;
+    void *plugin = global ? dlopen(chosen.plugin, RTLD_NOW) : NULL;
     const cs_mpi_plugin *routines = plugin ? dlsym(plugin, CS_MPI_PLUGIN_SYMBOL) : NULL;
     if (!routines || routines->version != CS_MPI_PLUGIN_VERSION) {
-        return cs_error(COLLSHIM_ERROR_LAUNCH,
-                        "collshim has no plug-in for %s: %s. Install that MPI's headers, and build "
-                        "collshim again.",
-                        mpi->version,
+        cs_error_format("cannot load the plug-in for %s: %s. Install collshim again.", mpi->version,
                         routines ? "it is of another version of collshim" : dlerror());
+        cs_mpi_library_close(&chosen.mpi);
+        return COLLSHIM_ERROR_LAUNCH;
     }
-    cs_log(CS_LOG_INFO, "MPI is %s, from %s", mpi->version, mpi->path);
+    cs_log(CS_LOG_INFO, "MPI is %s, from %s: %s", mpi->version, mpi->path, chosen.reason);
     cs_mpi_routines = routines;
     return COLLSHIM_OK;
 }
 
-static collshim_status load(const cs_settings *settings, cs_text *absence) {
+static collshim_status load(const cs_settings *settings, bool has_rendezvous) {
     if (cs_mpi_routines) {
         const char *path;
         return cs_mpi_in_process(&path);
     }
-    loaded.handle = NULL;
-    CS_TRY(find(settings, settings && settings->backend == COLLSHIM_BACKEND_MPI, &loaded, absence));
-    return loaded.handle ? plug_in(&loaded) : COLLSHIM_OK;
+    CS_TRY(choose(settings, has_rendezvous, &chosen));
+    return chosen.mpi.handle ? plug_in() : COLLSHIM_OK;
 }
 
-collshim_status cs_mpi_load(const cs_settings *settings, cs_text *absence) {
-    pthread_mutex_lock(&lock);
-    collshim_status status = load(settings, absence);
-    pthread_mutex_unlock(&lock);
+collshim_status cs_mpi_load(const cs_settings *settings, bool has_rendezvous) {
+    take_lock();
+    collshim_status status = load(settings, has_rendezvous);
+    drop_lock();
     return status;
 }
 
 collshim_status cs_mpi_adopt(void) {
-    return cs_mpi_load(NULL, NULL);
+    return cs_mpi_load(NULL, false);
+}
+
+void cs_mpi_explain_choice(void) {
+    take_lock();
+    if (cs_mpi_routines) {
+        cs_error_format("%s The MPI in use is %s, from %s: %s.", collshim_last_error(),
+                        chosen.mpi.version, chosen.mpi.path, chosen.reason);
+    } else {
+        cs_error_format("%s No MPI is in use: %s.", collshim_last_error(), chosen.reason);
+    }
+    drop_lock();
 }
 
 cs_mpi_family cs_mpi_loaded_family(void) {
-    return cs_mpi_routines ? loaded.family : CS_NO_MPI;
+    return cs_mpi_routines ? chosen.mpi.family : CS_NO_MPI;
 }
 
 const char *cs_mpi_version(void) {
-    return loaded.version;
+    return chosen.mpi.version;
 }
 
-const char *cs_mpi_version_in_reach(const cs_settings *settings) {
-    static library seen; /* its version is kept, since callers may keep that */
-    if (cs_mpi_routines) {
-        return loaded.version;
+collshim_status cs_mpi_version_in_reach(const cs_settings *settings, const char **version) {
+    static choice look; /* kept, since callers may keep its version */
+    static bool found;
+    cs_settings asking = *settings;
+    asking.backend = COLLSHIM_BACKEND_MPI;
+    collshim_status status = COLLSHIM_OK;
+    take_lock();
+    if (!cs_mpi_routines && !found) {
+        status = choose(&asking, false, &look);
+        found = look.mpi.handle;
+        cs_mpi_library_close(&look.mpi);
     }
-    char buffer[4];
-    cs_text unread = cs_text_in(buffer, sizeof buffer);
-    pthread_mutex_lock(&lock);
-    if (!seen.version[0] && (find(settings, true, &seen, &unread) != COLLSHIM_OK || !seen.handle)) {
-        seen.version[0] = '\0';
-    }
-    close_library(&seen);
-    const char *version = seen.version[0] ? seen.version : "none";
-    pthread_mutex_unlock(&lock);
-    return version;
+    *version = cs_mpi_routines ? chosen.mpi.version : found ? look.mpi.version : "none";
+    drop_lock();
+    return settings->mpi[0] ? status : COLLSHIM_OK;
 }

@@ -1,27 +1,29 @@
-/* Finds the process's MPI, and loads the plug-in for its ABI. A process has one MPI at most, for
- * good. */
+/* Chooses the process's MPI, and loads the plug-in for its ABI. A process has one MPI at most, for
+ * good. docs/launching.md gives the order of the choice. */
 #ifndef CS_MPI_LOADER_H
 #define CS_MPI_LOADER_H
 
-#include "base/text.h"
 #include "lib/launch/launch.h"
 #include "lib/mpi/plugin/plugin.h"
 
 /* NULL until an MPI is loaded. */
 extern const cs_mpi_plugin *_Atomic cs_mpi_routines;
 
-/* Takes the MPI that is in the process, else COLLSHIM_MPI's, else the launcher's. To have none is
- * no error, and `absence` then says why. To have two in the process is one. */
-collshim_status cs_mpi_load(const cs_settings *settings, cs_text *absence);
+/* To find no MPI is no error. Two in the process are one, and so is a COLLSHIM_MPI that cannot be
+ * loaded. `has_rendezvous` says that the caller gave the ranks a way to meet. */
+collshim_status cs_mpi_load(const cs_settings *settings, bool has_rendezvous);
 
-/* Only the first of those. */
+/* Takes only an MPI that is already in the process. */
 collshim_status cs_mpi_adopt(void);
+
+/* Adds a sentence to the thread's last error: which MPI is loaded and why, or why none is. */
+void cs_mpi_explain_choice(void);
 
 /* Of the MPI that is loaded. */
 cs_mpi_family cs_mpi_loaded_family(void);
 const char *cs_mpi_version(void);
 
 /* Of the MPI that the `mpi` backend would take, or "none". It loads none for good. */
-const char *cs_mpi_version_in_reach(const cs_settings *settings);
+collshim_status cs_mpi_version_in_reach(const cs_settings *settings, const char **version);
 
 #endif

@@ -77,14 +77,71 @@ Test(any_mpi, the_setting_chooses_the_library) {
 }
 
 Test(any_mpi, a_setting_that_is_no_mpi_is_named) {
-    const char *cases[][2] = {{"/no/such/libmpi.so", "COLLSHIM_MPI must be .*No such file"},
-                              {"/usr", "COLLSHIM_MPI must be .*/usr"},
-                              {"libm.so.6", "COLLSHIM_MPI must be .*libm.so.6 is no MPI library"}};
+    const char *cases[][2] = {{"/no/such/libmpi.so", "COLLSHIM_MPI is .*No such file"},
+                              {"/usr", "COLLSHIM_MPI is \"/usr\", which cannot be loaded"},
+                              {"libm.so.6", "COLLSHIM_MPI is .*libm.so.6 is no MPI library"}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-        job_result job = job_run("COLLSHIM_MPI=%s examples/all_reduce", cases[i][0]);
+        job_result job = job_run(
+            "export COLLSHIM_MPI=%s; tools/collshim info || examples/all_reduce", cases[i][0]);
         job_expect_failure(&job);
-        job_expect_output(&job, cases[i][1]);
+        job_expect_lines(&job, cases[i][1], 2);
     }
+}
+
+static mpi other_than_default(void) {
+    return built_on_open_mpi() ? mpich : open_mpi;
+}
+
+/* MPI starts only once in a task, so the second program shows that the first did not start it. */
+Test(any_mpi, another_than_the_default_is_left_alone_where_ranks_can_meet) {
+    require_mpi(other_than_default());
+    job_scratch();
+    job_result job = job_run("COLLSHIM_LOG=info COLLSHIM_RENDEZVOUS_DIR=$scratch %s -n 2 sh -c "
+                             "'examples/all_reduce && examples/all_reduce'",
+                             other_than_default().launcher);
+    job_expect_success(&job);
+    job_expect_lines(&job, "the sum is \\[2, 1\\]", 4);
+    job_expect_lines(&job, "MPI is ", 0);
+    job = job_run("COLLSHIM_LOG=info %s -n 2 examples/all_reduce", other_than_default().launcher);
+    job_expect_success(&job);
+    job_expect_lines(&job, "MPI is ", 2);
+}
+
+Test(any_mpi, one_with_no_plug_in_stops_only_a_job_that_needs_it) {
+    job_scratch();
+    const char *bare =
+        "cp .libs/libcollshim.so.0 \"$scratch\" && export LD_LIBRARY_PATH=$scratch &&";
+    job_result job =
+        job_run("%s COLLSHIM_RENDEZVOUS_DIR=$scratch/place mpirun -n 2 examples/all_reduce", bare);
+    job_expect_success(&job);
+    job_expect_lines(&job, "the sum is \\[2, 1\\]", 2);
+    job = job_run("%s mpirun -n 2 examples/all_reduce", bare);
+    job_expect_failure(&job);
+    job_expect_output(&job, "No MPI is in use: .*needs the plug-in .*libcollshim-mpi-");
+    job = job_run("%s tests/worker/worker --own-mpi dense:1", bare);
+    job_expect_failure(&job);
+    job_expect_output(&job, "has started an MPI that collshim cannot use.*COLLSHIM_MPI=none");
+
+    job = job_run(
+        "mkdir \"$scratch/link\" && ln -s \"$PWD/.libs/libcollshim.so.0\" \"$scratch/link\" && "
+        "LD_LIBRARY_PATH=$scratch/link mpirun -n 2 examples/all_reduce");
+    job_expect_success(&job);
+}
+
+Test(any_mpi, a_launcher_of_another_mpi_is_named_with_the_one_in_use) {
+    require_mpi(other_than_default());
+    job_result job = job_run("COLLSHIM_BACKEND=mpi %s -n 2 tests/worker/worker dense:1",
+                             other_than_default().launcher);
+    job_expect_failure(&job);
+    job_expect_output(&job,
+                      "belongs to another MPI.*The MPI in use is .*the program has loaded it");
+}
+
+Test(any_mpi, loading_one_leaves_the_signal_handlers_alone) {
+    require_mpi(mpich);
+    job_result job = job_run("COLLSHIM_MPI=%s " UNLINKED "--with-handlers dense:1", mpich.library);
+    job_expect_success(&job);
+    job_expect_lines(&job, ".", 1);
 }
 
 Test(any_mpi, none_starts_no_mpi_and_never_runs_alone) {

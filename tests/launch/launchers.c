@@ -164,8 +164,7 @@ Test(launchers, another_mpis_launcher_is_refused_or_makes_a_real_job) {
     job_expect_lines(&job, "the sum is", 0);
 
     job_scratch();
-    job =
-        job_run("COLLSHIM_MPI=%s COLLSHIM_RENDEZVOUS_DIR=$scratch %s -n 2 " PROGRAM, mpi, foreign);
+    job = job_run("COLLSHIM_RENDEZVOUS_DIR=$scratch %s -n 2 " PROGRAM, foreign);
     expect_job_of(&job, 2);
 }
 

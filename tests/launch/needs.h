@@ -2,6 +2,8 @@
 #ifndef TESTS_LAUNCH_NEEDS_H
 #define TESTS_LAUNCH_NEEDS_H
 
+#include "config.h"
+#include "lib/launch/launch.h"
 #include "tests/support/job.h"
 
 #include <collshim.h>
@@ -15,7 +17,7 @@ static inline collshim_library_info library(void) {
 }
 
 static inline bool built_on_open_mpi(void) {
-    return strstr(library().mpi_version, "Open MPI") != NULL;
+    return DEFAULT_MPI_FAMILY == CS_OPEN_MPI;
 }
 
 /* Leaving it out is a choice made at configure time, so this skips in CI too. */

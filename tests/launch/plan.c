@@ -7,14 +7,14 @@ Test(plan, shows_each_level_with_its_piece_and_cost) {
     job_result job = job_run(PLAN "all_reduce 1M");
     job_expect_success(&job);
     job_expect_output(&job, "^all_reduce of 1048576 bytes of float32, 2 ranks on 1 node$");
-    job_expect_output(&job, "^node +2 +all_reduce +pair_reduce +65536 +16 steps, 1048576 bytes");
+    job_expect_output(&job, "^node +2 +shm +all_reduce +pair_reduce +65536 B +16 steps, 1048576 B");
 
     job = job_run(PLAN "--ranks 128 --nodes 4 --dtype bfloat16 all_reduce 16M");
     job_expect_success(&job);
-    job_expect_output(&job, "^node +32 +reduce +two_shot ");
-    job_expect_output(&job,
-                      "^network +4 +all_reduce +pairwise +245760 +[0-9]+ messages, 25165824 bytes");
-    job_expect_output(&job, "^node +32 +broadcast +rank_slots +65536 ");
+    job_expect_output(&job, "^node +32 +shm +reduce +two_shot ");
+    job_expect_output(
+        &job, "^network +4 +mpi +all_reduce +pairwise +245760 B +[0-9]+ messages, 25165824 B");
+    job_expect_output(&job, "^node +32 +shm +broadcast +rank_slots +65536 ");
 
     job = job_run(PLAN "--ranks 1 barrier");
     job_expect_success(&job);
@@ -23,7 +23,7 @@ Test(plan, shows_each_level_with_its_piece_and_cost) {
 
 Test(plan, agrees_with_the_capability_table_on_where_auto_takes_mpi) {
     job_result job = job_run(PLAN "--nodes 4 all_reduce 1M");
-    job_expect_output(&job, "^network +4 +all_reduce +native .* and MPI_Allreduce$");
+    job_expect_output(&job, "^network +4 +mpi +all_reduce +native .* and MPI_Allreduce$");
     job =
         job_run(PLAN "--nodes 4 all_reduce 1K && " PLAN "--nodes 4 --dtype float16 all_reduce 1M");
     job_expect_lines(&job, "^network", 2);
@@ -82,8 +82,9 @@ Test(plan, names_what_is_wrong) {
 }
 
 Test(forced_algorithms, are_read_as_typed) {
-    const char *typed[] = {"all_reduce=two_shot", " ALL_REDUCE = Two_Shot , ",
-                           "reduce=one_shot,,all_reduce=two_shot,all_reduce=two_shot\r"};
+    const char *typed[] = {
+        "all_reduce=two_shot", " ALL_REDUCE = Two_Shot , ",
+        "gather=auto,reduce=one_shot,,all_reduce=two_shot,all_reduce=two_shot\r"};
     for (size_t i = 0; i < sizeof typed / sizeof *typed; i++) {
         job_result job = job_run("COLLSHIM_ALGORITHM='%s' " PLAN "all_reduce 64", typed[i]);
         job_expect_output(&job, "^node .* two_shot ");
@@ -99,8 +100,7 @@ Test(forced_algorithms, that_are_wrong_list_the_right_ones) {
         {"allreduce=two_shot",
          "\"allreduce\", which is no collective. The collectives are all_reduce, "},
         {"two_shot", "each entry must be OPERATION=NAME"},
-        {"all_reduce=two_shot;reduce=one_shot",
-         "\"two_shot;reduce=one_shot\", which is no algorithm"},
+        {"all_reduce=two_shot;reduce=one_shot", "with commas between"},
         {"all_reduce=two_shot,all_reduce=one_shot", "both two_shot and one_shot"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {

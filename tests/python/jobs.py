@@ -68,11 +68,16 @@ def has_namespaces():
     return run("unshare --net --mount true").status == 0
 
 
+def require(present, reason):
+    if not present:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+
+
 def require_cluster(command):
     for starter, program in NEEDS_ROOT.items():
-        if starter in command and not (has_namespaces() and shutil.which(program, path=PATH)):
-            reason = f"{starter} needs root and {program}"
-            (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+        if starter in command:
+            present = has_namespaces() and shutil.which(program, path=PATH)
+            require(present, f"{starter} needs root and {program}")
 
 
 def run(command, *, timeout=180, cwd=None, **variables):

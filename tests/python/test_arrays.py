@@ -1,5 +1,8 @@
 """The Python API, which needs no torch."""
 
+import sys
+from pathlib import Path
+
 import jobs
 import pytest
 
@@ -17,6 +20,22 @@ def test_arrays(backend, check):
 def test_mpi4py(order, backend):
     job = jobs.run(f'mpirun -n 2 python "$ranks/with_mpi4py.py" {order}', COLLSHIM_BACKEND=backend)
     assert job.succeeded().lines("order") == ["order [1, 0]"] * 2
+
+
+@pytest.mark.parametrize("library", ["libmpi.so.12", "libmpi_abi.so.1"])
+def test_mpich_5_by_either_abi(library):
+    mpich = Path(sys.prefix, "mpich")
+    jobs.require(mpich.is_dir(), f"this needs PyPI's mpich in {mpich}, where scripts/test puts it")
+    job = jobs.run(
+        '"$mpich/bin/mpiexec" -n 3 python "$ranks/arrays.py"',
+        mpich=mpich,
+        COLLSHIM_BACKEND="mpi",
+        COLLSHIM_LOG="info",
+        COLLSHIM_MPI=mpich / "lib" / library,
+    )
+    job.succeeded().says(f"from {mpich}/lib/{library}")
+    for check in jobs.checks_in("arrays.py"):
+        assert job.output.count(f"passed {check} on mpi;") == 3, job.output
 
 
 def test_mpi_started_without_threads():

@@ -56,10 +56,8 @@ static void examine_launcher(report *findings, const job_facts *job) {
         report_finding(findings, NOTE, "launcher", "this srun cannot start MPI, so nodes use Gloo");
         report_fix(findings, "srun --mpi=pmix for Open MPI, or srun --mpi=pmi2 for MPICH");
     } else if ((started_by(job, "mpirun") || started_by(job, "mpiexec")) && !launch->mpi_job) {
-        report_finding(findings, NOTE, "launcher", "it belongs to another MPI than the library's");
-        report_fix(
-            findings,
-            "use the mpirun of the MPI named above, or name the launcher's libmpi in COLLSHIM_MPI");
+        report_finding(findings, NOTE, "launcher", "its MPI is not in use, so nodes use Gloo");
+        report_fix(findings, "set COLLSHIM_MPI to the path of the launcher's libmpi");
     }
 }
 

@@ -14,8 +14,8 @@ from . import _world
 from ._compile import say
 from ._store import innermost, keep_in_step
 
-Meeting = tuple[dist.Store, int, int]
-Handler = Callable[..., Iterator[Meeting]]
+Rendezvous = tuple[dist.Store, int, int]
+Handler = Callable[..., Iterator[Rendezvous]]
 
 # torch asks for its store before it makes a backend, so a world that had to meet in order to open
 # the store waits here.
@@ -27,7 +27,7 @@ def around(torch_handler: Handler) -> Handler:
 
     def handler(
         url: str, timeout: timedelta = dist.constants.default_pg_timeout, **options: object
-    ) -> Iterator[Meeting]:
+    ) -> Iterator[Rendezvous]:
         query = dict(parse_qsl(urlparse(url).query))
         rank, size = find_place(query.get("rank"), query.get("world_size"))
         if has_master() and not is_mock():
@@ -43,7 +43,7 @@ def around(torch_handler: Handler) -> Handler:
 def guarded(torch_handler: Handler) -> Handler:
     """Bounds the wait for torch's store by COLLSHIM_TIMEOUT, and gets past one that is ending."""
 
-    def attempt(url: str, timeout: timedelta, options: dict[str, object]) -> Meeting:
+    def attempt(url: str, timeout: timedelta, options: dict[str, object]) -> Rendezvous:
         store, rank, size = next(torch_handler(url, timeout=timeout, **options))
         if os.environ.get("TORCHELASTIC_USE_AGENT_STORE") != "True":  # that outlives all ranks
             keep_in_step(store, rank, timeout)
@@ -51,33 +51,33 @@ def guarded(torch_handler: Handler) -> Handler:
 
     def handler(
         url: str, timeout: timedelta = dist.constants.default_pg_timeout, **options: object
-    ) -> Iterator[Meeting]:
+    ) -> Iterator[Rendezvous]:
         timeout = _world.for_store(timeout)
         if not options.pop("for_group", False):
             yield from torch_handler(url, timeout=timeout, **options)
             return
         start = time.monotonic()
-        meeting = None
+        result = None
         try:
-            meeting = attempt(url, timeout, options)
+            result = attempt(url, timeout, options)
         except dist.DistNetworkError:
             timeout -= timedelta(seconds=time.monotonic() - start)
             if timeout <= timedelta(0):
                 raise
-        yield meeting or attempt(url, timeout, options)
+        yield result or attempt(url, timeout, options)
 
     return handler
 
 
-def for_group(url: str, *place: int, **options: Any) -> Iterator[Meeting]:
+def for_group(url: str, *place: int, **options: Any) -> Iterator[Rendezvous]:
     """The rendezvous of init_process_group, which unlike others is one that every rank comes to."""
     if urlparse(url).scheme in ("env", "tcp"):
         options["for_group"] = True
-    meetings: Iterator[Meeting] = dist.rendezvous(url, *place, **options)
-    return meetings
+    results: Iterator[Rendezvous] = dist.rendezvous(url, *place, **options)
+    return results
 
 
-def for_mpi(timeout: timedelta) -> Meeting:
+def for_mpi(timeout: timedelta) -> Rendezvous:
     """As torch's MPI backend does, an MPI job ignores MASTER_ADDR, which may well be wrong."""
     launch = query_launch()
     if launch.mpi_job:

@@ -130,11 +130,11 @@ def open_store(
     exchange: Exchange, rank: int, timeout: float, *, one_node: bool = False
 ) -> dist.Store:
     """Starts a TCPStore on rank 0 and joins it, for ranks that have met without MASTER_ADDR."""
-    store, offer = serve(timeout, one_node=one_node) if rank == 0 else (None, b"")
-    # Rank 0's offer goes out in small pieces, since each exchange carries one from every rank.
+    store, address = serve(timeout, one_node=one_node) if rank == 0 else (None, b"")
+    # Rank 0's address goes out in small pieces, since each exchange carries one from every rank.
     received = b""
     while not received.endswith(b"\n"):
-        piece = offer[len(received) :][:PIECE_BYTES].ljust(PIECE_BYTES, b"\n")
+        piece = address[len(received) :][:PIECE_BYTES].ljust(PIECE_BYTES, b"\n")
         received += exchange(piece, timeout)[:PIECE_BYTES]
     hosts, port, token = json.loads(received)
     if store is None:
