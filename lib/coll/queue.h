@@ -22,8 +22,7 @@ enum { CS_HELD = 1, CS_QUEUED = 2 };
 
 void cs_queue_init(cs_queue *queue, cs_engine *engine);
 
-/* Waits until the queue is empty, and ends the worker. False if that takes over `patience` seconds.
- */
+/* Waits until the queue is empty, and ends the worker. False after `patience` seconds. */
 bool cs_queue_close(cs_queue *queue, double patience);
 
 static inline bool cs_queue_busy(const cs_queue *queue) {

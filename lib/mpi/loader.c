@@ -80,8 +80,7 @@ static void search_family(cs_mpi_family family, choice *look, cs_text *failures)
 }
 
 /* The MPI that configure found is taken whenever the launcher can start it. Another is taken only
- * if the job cannot do without: starting MPI has its risks, and the ranks may have a way to meet.
- */
+ * if the job cannot do without, since MPI can start only once in a task. */
 static void search(const cs_settings *settings, bool has_rendezvous, choice *look) {
     cs_text reason = cs_text_in(look->reason, sizeof look->reason);
     cs_launch launch;
