@@ -26,7 +26,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic pid_t user; /* the process in which the library first used MPI */
 static bool started_here;  /* and `exit_comm` is then set */
 static cs_mpi_handle exit_comm;
-static void (*finalize_hook)(void);
+static void (*_Atomic finalize_hook)(void);
 static atomic_bool troubled;
 
 collshim_status cs_mpi_check(int code, const char *routine) {
