@@ -17,7 +17,8 @@ static inline collshim_library_info library(void) {
 }
 
 static inline bool built_on_open_mpi(void) {
-    return DEFAULT_MPI_FAMILY == CS_OPEN_MPI;
+    cs_mpi_family family = DEFAULT_MPI_FAMILY;
+    return family == CS_OPEN_MPI;
 }
 
 /* Leaving it out is a choice made at configure time, so this skips in CI too. */
