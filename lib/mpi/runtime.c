@@ -23,9 +23,8 @@ static const double TIME_TO_REPORT = 0.4;
 static const double HEAD_START = 0.5;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static _Atomic pid_t user; /* the process in which the library first used MPI */
-static bool started_here;  /* and `exit_comm` is then set */
-static cs_mpi_handle exit_comm;
+static _Atomic pid_t user;      /* the process in which the library first used MPI */
+static cs_mpi_handle exit_comm; /* zero unless the library started MPI */
 static void (*_Atomic finalize_hook)(void);
 static atomic_bool troubled;
 
@@ -141,7 +140,6 @@ static collshim_status start(const cs_settings *settings) {
     cs_bell_wake(&alarm.bell);
     pthread_join(watcher, NULL);
     CS_TRY(status);
-    started_here = true;
     return cs_mpi_duplicate(cs_mpi_routines->comm_world, alarm.limits, &exit_comm);
 }
 
@@ -209,7 +207,7 @@ static bool all_ranks_exit(void) {
 }
 
 void cs_mpi_finish(bool in_good_order) {
-    if (!started_here || !cs_mpi_running()) {
+    if (!exit_comm.pointer || !cs_mpi_running()) {
         return;
     }
     if (in_good_order && all_ranks_exit()) {
