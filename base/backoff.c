@@ -39,11 +39,7 @@ cs_pause cs_back_off(cs_wait *wait, unsigned spins) {
         cs_relax();
         return (cs_pause){0, 0};
     }
-    double now = cs_now();
-    if (wait->started == 0) {
-        wait->started = now;
-    }
-    double waited = now - wait->started;
+    double waited = cs_stopwatch_read(&wait->watch);
     if (waited < (in_background ? BACKGROUND_YIELDS_FOR : CALLER_YIELDS_FOR)) {
         sched_yield();
         return (cs_pause){waited, 0};

@@ -2,12 +2,14 @@
 #ifndef CS_BASE_BACKOFF_H
 #define CS_BASE_BACKOFF_H
 
+#include "base/clock.h"
+
 #include <stdatomic.h>
 
 /* The progress of one wait; zero at its start. */
 typedef struct cs_wait {
     unsigned polls;
-    double started;
+    cs_stopwatch watch; /* starts when the spinning ends */
 } cs_wait;
 
 /* Cuts a sleep short, also across processes. Ringing takes no fence, so it can miss a thread that

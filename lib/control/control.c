@@ -20,7 +20,7 @@ void cs_control_hand_over(cs_control *control) {
 
 double cs_control_poll(cs_control *control, cs_wait *wait) {
     if (cs_control_progress(control)) {
-        return wait->started > 0 ? cs_now() - wait->started : 0;
+        return wait->watch.read_at > 0 ? cs_stopwatch_read(&wait->watch) : 0;
     }
     cs_bell *bell = cs_channel_bell(&control->channel);
     cs_control_unlock(control);

@@ -96,7 +96,7 @@ static collshim_status await_greetings(joining *state) {
         if (state->greeting->parent) {
             CS_TRY(cs_members_check(state->greeting->parent));
         }
-        double waited = wait.started > 0 ? cs_now() - wait.started : 0;
+        double waited = cs_stopwatch_read(&wait.watch);
         if (find_absent(state, true)) {
             name_absent(state, "found that a member has left or was lost", waited);
             return COLLSHIM_ERROR_PEER_LOST;

@@ -99,8 +99,8 @@ typedef struct alarm_clock {
 /* MPI_Init waits for all ranks, and nothing interrupts it. */
 static void watch_start(void *argument) {
     alarm_clock *alarm = argument;
-    for (double started = cs_now(); !atomic_load(&alarm->off);) {
-        double waited = cs_now() - started;
+    for (cs_stopwatch watch = {0}; !atomic_load(&alarm->off);) {
+        double waited = cs_stopwatch_read(&watch);
         if (waited > alarm->limits.timeout) {
             cs_log(CS_LOG_ERROR,
                    "init timed out after %g s in MPI_Init: not every rank of the job has called "
