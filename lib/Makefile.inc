@@ -8,8 +8,10 @@ libcore_la_SOURCES = \
 	base/backoff.c base/backoff.h \
 	base/call.h \
 	base/clock.h \
+	base/descriptors.c base/descriptors.h \
 	base/error.c base/error.h \
 	base/hash.c base/hash.h \
+	base/limits.c base/limits.h \
 	base/log.c base/log.h \
 	base/process.c base/process.h \
 	base/recorder.c base/recorder.h \
@@ -37,6 +39,7 @@ libcore_la_SOURCES = \
 	lib/api/buffers.c \
 	lib/api/collectives.c \
 	lib/api/communicators.c \
+	lib/api/connect.c lib/api/connect.h \
 	lib/api/describe.c lib/api/describe.h \
 	lib/api/environment.c lib/api/environment.h \
 	lib/api/exit.c lib/api/exit.h \

@@ -1,79 +1,16 @@
 #include "lib/api/init.h"
 
+#include "base/descriptors.h"
 #include "base/sized.h"
-#include "config.h"
-#include "fallback/gloo/gloo.h"
-#include "fallback/wait_threads.h"
+#include "lib/api/connect.h"
 #include "lib/api/environment.h"
 #include "lib/api/exit.h"
 #include "lib/api/forming.h"
-#include "lib/api/terms.h"
 #include "lib/control/service.h"
 
 /* Polls before a wait first yields: a few microseconds. A crowded machine gets none, since they
  * would keep a peer off the core. */
 enum { SPINS = 256 };
-
-static collshim_status take_transport(cs_job *job, const collshim_transport *given) {
-    collshim_transport *ours = &job->transport;
-    CS_TRY(cs_sized_read("collshim_transport", given, ours, sizeof *ours));
-    bool waits = ours->test || (ours->wait && ours->interrupt);
-    bool natives = !ours->offers || (ours->team_open && ours->team_run && ours->team_close);
-    if (!ours->connect || !ours->disconnect || !ours->send || !ours->recv || !ours->release ||
-        !waits || !natives || ours->max_tag < INT16_MAX) {
-        return cs_error(COLLSHIM_ERROR_ARGUMENT,
-                        "the transport lacks something that collshim/backend.h requires");
-    }
-    return COLLSHIM_OK;
-}
-
-static collshim_status choose_transport(cs_job *job, const collshim_config *config) {
-    job->over_mpi = job->mpi && job->settings.backend != COLLSHIM_BACKEND_GLOO;
-    if (job->over_mpi) {
-        return cs_mpi_transport(job->mpi, &job->transport);
-    }
-    if (config->transport) {
-        return take_transport(job, config->transport);
-    }
-#ifdef HAVE_LIBGLOO
-    CS_TRY(cs_gloo_create(&job->transport));
-    job->libgloo = job->transport.context;
-    return COLLSHIM_OK;
-#else
-    return cs_error(COLLSHIM_ERROR_LAUNCH,
-                    "this job needs Gloo, and collshim was built without it. Start the job with "
-                    "mpirun, or install libgloo-dev and build the C library again. The Python "
-                    "package never has libgloo; its PyTorch backend uses PyTorch's Gloo.");
-#endif
-}
-
-static collshim_status connect_nodes(cs_job *job, const collshim_config *config,
-                                     const collshim_rendezvous *rendezvous) {
-    if (job->settings.backend == COLLSHIM_BACKEND_SHM) {
-        return cs_error(COLLSHIM_ERROR_LAUNCH,
-                        "the shm backend needs all ranks on one node, but these %d ranks are in %d "
-                        "sets that cannot share memory. Use COLLSHIM_BACKEND=auto.",
-                        job->control.size, job->node.nodes);
-    }
-    CS_TRY(choose_transport(job, config));
-    collshim_transport *transport = &job->transport;
-    CS_TRY(transport->connect(transport->context, job->control.rank, job->control.size, rendezvous,
-                              job->settings.timeout));
-    job->control.transport = transport;
-    job->terms.shape.message_bytes = cs_message_bytes(job->settings.chunk, transport->test);
-    job->terms.shape.offers = transport->offers;
-    return transport->test ? COLLSHIM_OK : cs_wait_on_threads(transport);
-}
-
-static collshim_status meet(cs_job *job, const collshim_config *config,
-                            const collshim_rendezvous *rendezvous) {
-    collshim_backend backend = job->settings.backend;
-    bool share = backend == COLLSHIM_BACKEND_AUTO || backend == COLLSHIM_BACKEND_SHM;
-    CS_TRY(cs_agree_on_terms(job, rendezvous));
-    CS_TRY(cs_node_find(rendezvous, job->control.rank, job->control.size, &job->settings, share,
-                        &job->node));
-    return job->node.nodes > 1 ? connect_nodes(job, config, rendezvous) : COLLSHIM_OK;
-}
 
 static bool comes_with_mpi(const cs_launch *launch) {
     return !strcmp(launch->launcher, "mpirun") || !strcmp(launch->launcher, "mpiexec");
@@ -94,13 +31,13 @@ static collshim_status find_peers(cs_job *job, const collshim_config *config,
     collshim_rendezvous rendezvous;
     if (job->mpi) {
         rendezvous = cs_mpi_rendezvous(job->mpi);
-        return meet(job, config, &rendezvous);
+        return cs_connect(job, config, &rendezvous);
     }
     if (config->rendezvous) {
         CS_TRY(cs_sized_read("collshim_rendezvous", config->rendezvous, &rendezvous,
                              sizeof rendezvous));
         return rendezvous.exchange
-                   ? meet(job, config, &rendezvous)
+                   ? cs_connect(job, config, &rendezvous)
                    : cs_error(COLLSHIM_ERROR_ARGUMENT, "the rendezvous has no exchange function");
     }
     collshim_status status = cs_rendezvous_open(launch, &job->settings, &rendezvous);
@@ -109,7 +46,7 @@ static collshim_status find_peers(cs_job *job, const collshim_config *config,
         return blame_choice_of_mpi(job);
     }
     CS_TRY(status);
-    status = meet(job, config, &rendezvous);
+    status = cs_connect(job, config, &rendezvous);
     cs_rendezvous_close(&rendezvous);
     return status;
 }
@@ -217,6 +154,7 @@ static collshim_status set_up(cs_job *job, const collshim_config *given,
 
 collshim_status cs_job_start(const collshim_config *config, const cs_passed_comm *comm,
                              collshim_group **world) {
+    CS_RESERVE_STANDARD_DESCRIPTORS();
     cs_job *job = cs_job_new();
     if (!job) {
         return cs_no_memory();

@@ -1,4 +1,4 @@
-/* The start of a job: find the peers, choose the backend, connect. */
+/* The start of a job: find the peers, meet them, and make the world. */
 #ifndef CS_API_INIT_H
 #define CS_API_INIT_H
 

@@ -1,0 +1,68 @@
+#include "lib/api/connect.h"
+
+#include "base/sized.h"
+#include "config.h"
+#include "fallback/gloo/gloo.h"
+#include "fallback/wait_threads.h"
+#include "lib/api/terms.h"
+
+static collshim_status take_transport(cs_job *job, const collshim_transport *given) {
+    collshim_transport *ours = &job->transport;
+    CS_TRY(cs_sized_read("collshim_transport", given, ours, sizeof *ours));
+    bool waits = ours->test || (ours->wait && ours->interrupt);
+    bool natives = !ours->offers || (ours->team_open && ours->team_run && ours->team_close);
+    if (!ours->connect || !ours->disconnect || !ours->send || !ours->recv || !ours->release ||
+        !waits || !natives || ours->max_tag < INT16_MAX) {
+        return cs_error(COLLSHIM_ERROR_ARGUMENT,
+                        "the transport lacks something that collshim/backend.h requires");
+    }
+    return COLLSHIM_OK;
+}
+
+static collshim_status choose_transport(cs_job *job, const collshim_config *config) {
+    job->over_mpi = job->mpi && job->settings.backend != COLLSHIM_BACKEND_GLOO;
+    if (job->over_mpi) {
+        return cs_mpi_transport(job->mpi, &job->transport);
+    }
+    if (config->transport) {
+        return take_transport(job, config->transport);
+    }
+#ifdef HAVE_LIBGLOO
+    CS_TRY(cs_gloo_create(&job->transport));
+    job->libgloo = job->transport.context;
+    return COLLSHIM_OK;
+#else
+    return cs_error(COLLSHIM_ERROR_LAUNCH,
+                    "this job needs Gloo, and collshim was built without it. Start the job with "
+                    "mpirun, or install libgloo-dev and build the C library again. The Python "
+                    "package never has libgloo; its PyTorch backend uses PyTorch's Gloo.");
+#endif
+}
+
+static collshim_status connect_nodes(cs_job *job, const collshim_config *config,
+                                     const collshim_rendezvous *rendezvous) {
+    if (job->settings.backend == COLLSHIM_BACKEND_SHM) {
+        return cs_error(COLLSHIM_ERROR_LAUNCH,
+                        "the shm backend needs all ranks on one node, but these %d ranks are in %d "
+                        "sets that cannot share memory. Use COLLSHIM_BACKEND=auto.",
+                        job->control.size, job->node.nodes);
+    }
+    CS_TRY(choose_transport(job, config));
+    collshim_transport *transport = &job->transport;
+    CS_TRY(transport->connect(transport->context, job->control.rank, job->control.size, rendezvous,
+                              job->settings.timeout));
+    job->control.transport = transport;
+    job->terms.shape.message_bytes = cs_message_bytes(job->settings.chunk, transport->test);
+    job->terms.shape.offers = transport->offers;
+    return transport->test ? COLLSHIM_OK : cs_wait_on_threads(transport);
+}
+
+collshim_status cs_connect(cs_job *job, const collshim_config *config,
+                           const collshim_rendezvous *rendezvous) {
+    collshim_backend backend = job->settings.backend;
+    bool share = backend == COLLSHIM_BACKEND_AUTO || backend == COLLSHIM_BACKEND_SHM;
+    CS_TRY(cs_agree_on_terms(job, rendezvous));
+    CS_TRY(cs_node_find(rendezvous, job->control.rank, job->control.size, &job->settings, share,
+                        &job->node));
+    return job->node.nodes > 1 ? connect_nodes(job, config, rendezvous) : COLLSHIM_OK;
+}
