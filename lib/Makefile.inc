@@ -11,6 +11,7 @@ libcore_la_SOURCES = \
 	base/descriptors.c base/descriptors.h \
 	base/error.c base/error.h \
 	base/hash.c base/hash.h \
+	base/index.c base/index.h \
 	base/limits.c base/limits.h \
 	base/log.c base/log.h \
 	base/process.c base/process.h \
@@ -99,6 +100,7 @@ libcore_la_SOURCES = \
 	lib/p2p/matching.c lib/p2p/matching.h \
 	lib/p2p/messages.h \
 	lib/p2p/p2p.c lib/p2p/p2p.h \
+	lib/p2p/queues.c lib/p2p/queues.h \
 	lib/shm/algorithms.h \
 	lib/shm/buffers.c lib/shm/buffers.h \
 	lib/shm/distance.c lib/shm/distance.h \

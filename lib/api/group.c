@@ -64,7 +64,7 @@ collshim_status cs_group_new(cs_job *job, const collshim_group *parent, const in
         members->rank = world_rank == job->control.rank ? rank : members->rank;
     }
     cs_queue_init(&group->queue, &group->engine);
-    CS_TRY(cs_p2p_init(&group->p2p, members, &job->streaming));
+    CS_TRY(cs_p2p_init(&group->p2p, members, &job->streams));
     CS_TRY(cs_engine_init(&group->engine, members, &job->terms));
     members->backend = backend_name(group);
     return COLLSHIM_OK;

@@ -36,7 +36,7 @@ cs_job *cs_job_new(void) {
                         .control = {.settings = &job->settings,
                                     .node = &job->node,
                                     .lock = PTHREAD_MUTEX_INITIALIZER}};
-        job->control.messages = cs_p2p_hooks(&job->streaming);
+        job->control.messages = cs_p2p_hooks(&job->streams);
         TAILQ_INIT(&job->control.hellos);
     }
     return job;
@@ -97,6 +97,7 @@ void cs_job_close(cs_job *job) {
 void cs_job_release(cs_job *job) {
     if (atomic_fetch_sub(&job->references, 1) == 1) {
         cs_node_close(&job->node); /* only now, since a late waiter may sleep on its bell */
+        cs_streams_free(&job->streams);
         free(job);
     }
 }

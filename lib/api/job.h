@@ -24,7 +24,7 @@ typedef struct cs_job {
     atomic_int references;   /* one for each group */
     LIST_ENTRY(cs_job) link; /* under the lock of the process's list */
     cs_control control;
-    cs_messages streaming; /* under the control lock; see cs_p2p */
+    cs_streams streams; /* under the control lock */
 } cs_job;
 
 /* With one reference. NULL if there is no memory. */

@@ -3,6 +3,7 @@
 #ifndef CS_CONTROL_CONTROL_H
 #define CS_CONTROL_CONTROL_H
 
+#include "base/index.h"
 #include "base/recorder.h"
 #include "lib/channel/channel.h"
 
@@ -40,6 +41,7 @@ typedef struct cs_control {
     pthread_mutex_t lock; /* guards the rest, each group's cs_roll, and all of point-to-point */
     cs_channel channel;
     LIST_HEAD(, cs_members) groups; /* those not yet left */
+    cs_index groups_by_handle;
     int group_count;
     uint32_t next_handle;
     uint64_t next_id;  /* of a packet */

@@ -37,6 +37,7 @@ collshim_status cs_members_enrol(cs_members *group) {
         }
     } while (other);
     LIST_INSERT_HEAD(&control->groups, group, roll.link);
+    cs_index_add(&control->groups_by_handle, &group->roll.entry, group->handle);
     control->group_count++;
     group->roll.members[group->rank] = (cs_member){.handle = group->handle, .greeted = true};
     return COLLSHIM_OK;
@@ -186,6 +187,7 @@ void cs_members_withdraw(cs_members *group) {
     }
     cs_members_retire(group);
     LIST_REMOVE(group, roll.link);
+    cs_index_remove(&control->groups_by_handle, &group->roll.entry);
     control->group_count--;
     group->roll.stage = CS_LEFT;
 }

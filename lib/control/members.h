@@ -20,6 +20,7 @@ typedef struct cs_member {
 /* Under the control lock. */
 typedef struct cs_roll {
     LIST_ENTRY(cs_members) link;
+    cs_indexed entry;
     enum { CS_FORMING, CS_FORMED, CS_LEAVING, CS_LEFT } stage;
     cs_member *members; /* by rank */
     void *messages;     /* for cs_message_hooks */

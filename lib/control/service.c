@@ -41,13 +41,11 @@ static void deliver(void *context, const cs_packet *packet) {
         deliver_to_job(control, packet);
         return;
     }
-    cs_members *group = LIST_FIRST(&control->groups);
-    while (group && group->handle != packet->group) {
-        group = LIST_NEXT(group, roll.link);
-    }
-    if (!group) {
+    cs_indexed *entry = cs_index_oldest(&control->groups_by_handle, packet->group);
+    if (!entry) {
         return; /* this rank has said goodbye */
     }
+    cs_members *group = CS_OWNER(entry, cs_members, roll.entry);
     switch (packet->kind) {
     case CS_GOODBYE:
         cs_members_note_goodbye(group, packet);
@@ -209,6 +207,7 @@ bool cs_service_close(cs_control *control) {
         cs_control_unlock(control);
         cs_channel_close(&control->channel);
         cs_parcels_free(&control->hellos);
+        cs_index_free(&control->groups_by_handle);
     }
     return closes;
 }

@@ -2,6 +2,7 @@
 
 #include "lib/control/diagnosis.h"
 #include "lib/p2p/matching.h"
+#include "lib/p2p/queues.h"
 
 /* One thread's wait for one message. */
 typedef struct watch {
@@ -106,9 +107,9 @@ static bool give_up_on_lost_peer(cs_p2p *p2p, const cs_messages *list) {
     cs_members *group = p2p->group;
     cs_message *message;
     TAILQ_FOREACH (message, list, link) {
-        if (message->p2p == p2p &&
-            (message->peer == COLLSHIM_ANY_SOURCE ? atomic_load(&group->health.member_lost)
-                                                  : group->roll.members[message->peer].lost)) {
+        /* A rank may also die after its goodbye, while it finishes what was matched. */
+        if ((message->phase == CS_MATCHED || atomic_load(&group->health.member_lost)) &&
+            (message->peer == COLLSHIM_ANY_SOURCE || group->roll.members[message->peer].lost)) {
             cs_members_retain(group);
             give_up(message);
             cs_members_release(group);
@@ -123,7 +124,8 @@ static bool give_up_on_lost_peer(cs_p2p *p2p, const cs_messages *list) {
 static void cancel_forsaken(const cs_messages *list) {
     for (cs_message *message = TAILQ_FIRST(list), *next; message; message = next) {
         next = TAILQ_NEXT(message, link);
-        if (!message->waiters && cs_request_has_callback(&message->request) && hopeless(message)) {
+        if (message->phase == CS_UNMATCHED && !message->waiters &&
+            cs_request_has_callback(&message->request) && hopeless(message)) {
             cs_message_finish(message, COLLSHIM_ERROR_CANCELLED);
         }
     }
@@ -133,18 +135,13 @@ bool cs_p2p_check_losses(cs_p2p *p2p) {
     const cs_health *health = &p2p->group->health;
     bool some_have_left = atomic_load(&health->last_possible) != UINT64_MAX;
     bool some_are_lost = atomic_load(&health->member_lost);
-    /* A rank may also die after its goodbye, while it finishes what was matched. */
     if ((some_are_lost || some_have_left) &&
-        (give_up_on_lost_peer(p2p, &p2p->receiving) || give_up_on_lost_peer(p2p, p2p->streaming))) {
-        return true;
-    }
-    if (some_are_lost &&
-        (give_up_on_lost_peer(p2p, &p2p->posted) || give_up_on_lost_peer(p2p, &p2p->announced))) {
+        (give_up_on_lost_peer(p2p, &p2p->moving) || give_up_on_lost_peer(p2p, &p2p->posted))) {
         return true;
     }
     if (some_have_left) {
         cancel_forsaken(&p2p->posted);
-        cancel_forsaken(&p2p->announced);
+        cancel_forsaken(&p2p->moving);
     }
     return false;
 }
@@ -166,11 +163,11 @@ void cs_p2p_drain(cs_p2p *p2p) {
         }
     }
     cs_control_hand_over(group->control);
-    const cs_parcel *unread = TAILQ_FIRST(&p2p->unexpected);
+    const cs_arrival *unread = TAILQ_FIRST(&p2p->unexpected);
     if (unread && cs_members_failure(group) == COLLSHIM_OK) {
         cs_log(CS_LOG_WARN,
                "rank %d leaves its group without receiving what rank %d sent with tag %d",
                group->rank, unread->packet.from, unread->packet.tag);
     }
-    cs_parcels_free(&p2p->unexpected);
+    cs_queues_drop_arrivals(p2p);
 }

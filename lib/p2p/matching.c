@@ -4,6 +4,7 @@
 #include "base/tables.h"
 #include "base/try.h"
 #include "lib/control/failure.h"
+#include "lib/p2p/queues.h"
 #include "lib/shm/stream.h"
 
 #include <stdlib.h>
@@ -15,25 +16,18 @@ enum {
     CREDIT_STEP = DEBT_LIMIT / 4
 };
 
-static cs_messages *list_of(const cs_message *message) {
-    cs_p2p *p2p = message->p2p;
-    bool matched = message->phase == CS_MATCHED;
-    if (message->request.summary.operation == COLLSHIM_OP_SEND) {
-        return matched ? p2p->streaming : &p2p->announced;
-    }
-    return matched ? &p2p->receiving : &p2p->posted;
-}
-
-static void set_matched(cs_message *message) {
-    TAILQ_REMOVE(list_of(message), message, link);
+static void set_matched(cs_message *message, const cs_packet *packet) {
+    cs_queues_remove(message);
     message->phase = CS_MATCHED;
-    TAILQ_INSERT_TAIL(list_of(message), message, link);
+    message->peer = packet->from;
+    message->id = packet->id;
+    cs_queues_add(message);
 }
 
 void cs_message_finish(cs_message *message, collshim_status status) {
     cs_p2p *p2p = message->p2p;
     cs_control *control = p2p->group->control;
-    TAILQ_REMOVE(list_of(message), message, link);
+    cs_queues_remove(message);
     message->phase = CS_OVER;
     p2p->pending--;
     p2p->awaited = p2p->awaited == message ? NULL : p2p->awaited;
@@ -64,11 +58,6 @@ static bool post(const cs_message *message, cs_packet packet) {
     return status == COLLSHIM_OK;
 }
 
-static bool matches(const cs_message *receive, const cs_packet *packet) {
-    return receive->request.summary.tag == packet->tag &&
-           (receive->peer == packet->from || receive->peer == COLLSHIM_ANY_SOURCE);
-}
-
 static void refuse(const cs_message *receive, const cs_packet *packet) {
     cs_members *group = receive->p2p->group;
     char call[256];
@@ -83,7 +72,7 @@ static void refuse(const cs_message *receive, const cs_packet *packet) {
 }
 
 static size_t eager_cost(size_t bytes) {
-    return sizeof(cs_parcel) + bytes;
+    return sizeof(cs_arrival) + bytes;
 }
 
 static void give_credit(cs_p2p *p2p, int sender, size_t bytes) {
@@ -103,47 +92,30 @@ static void match(cs_message *receive, const cs_packet *packet) {
         refuse(receive, packet);
         return;
     }
-    receive->peer = packet->from;
     receive->bytes = packet->value;
-    receive->id = packet->id;
     if (packet->kind == CS_RTS) {
-        set_matched(receive);
+        set_matched(receive, packet);
         post(receive, (cs_packet){CS_CTS, .id = packet->id});
         return;
     }
+    receive->peer = packet->from;
     cs_unstage(&receive->buffer.view, 0, cs_payload(packet), packet->value);
     give_credit(receive->p2p, packet->from, packet->value);
     cs_message_finish(receive, COLLSHIM_OK);
 }
 
-static bool hand_to_receive(cs_p2p *p2p, const cs_packet *packet) {
-    cs_message *receive;
-    TAILQ_FOREACH (receive, &p2p->posted, link) {
-        if (matches(receive, packet)) {
-            match(receive, packet);
-            return true;
-        }
-    }
-    return false;
-}
-
-static void keep(cs_p2p *p2p, const cs_packet *packet) {
-    cs_parcel *parcel = cs_parcel_new(packet, packet->bytes);
-    if (parcel) {
-        memcpy(cs_parcel_payload(parcel), cs_payload(packet), packet->bytes);
-        TAILQ_INSERT_TAIL(&p2p->unexpected, parcel, link);
+static void match_or_keep(cs_p2p *p2p, const cs_packet *packet) {
+    cs_message *receive = cs_queues_find_receive(p2p, packet);
+    cs_arrival *arrival;
+    if (receive) {
+        match(receive, packet);
+    } else if ((arrival = cs_arrival_new(packet, packet->bytes))) {
+        memcpy(arrival + 1, cs_payload(packet), packet->bytes);
+        cs_queues_keep(p2p, arrival);
     } else {
         cs_members_failf(p2p->group, COLLSHIM_ERROR_NO_MEMORY,
                          "rank %d has no memory to keep a message", p2p->group->rank);
     }
-}
-
-static cs_message *find(const cs_messages *messages, const cs_packet *packet) {
-    cs_message *message = TAILQ_FIRST(messages);
-    while (message && (message->id != packet->id || message->peer != packet->from)) {
-        message = TAILQ_NEXT(message, link);
-    }
-    return message;
 }
 
 static void advance(cs_message *message, size_t bytes) {
@@ -161,16 +133,16 @@ void cs_p2p_deliver(cs_p2p *p2p, const cs_packet *packet) {
     if (packet->kind == CS_CREDIT) {
         p2p->accounts[packet->from].debt -= packet->value;
     } else if (packet->kind == CS_CTS) {
-        if ((message = find(&p2p->announced, packet))) {
-            set_matched(message);
+        if ((message = cs_queues_find_awaiting(p2p, packet))) {
+            set_matched(message, packet);
         }
     } else if (packet->kind == CS_DATA) {
-        if ((message = find(&p2p->receiving, packet))) {
+        if ((message = cs_queues_find_awaiting(p2p, packet))) {
             cs_unstage(&message->buffer.view, message->moved, cs_payload(packet), packet->bytes);
             advance(message, packet->bytes);
         }
-    } else if (!hand_to_receive(p2p, packet)) {
-        keep(p2p, packet);
+    } else {
+        match_or_keep(p2p, packet);
     }
 }
 
@@ -192,9 +164,9 @@ static bool stream_piece(cs_message *send) {
     return true;
 }
 
-bool cs_p2p_stream(cs_messages *streaming) {
+bool cs_p2p_stream(cs_streams *streams) {
     cs_message *send;
-    TAILQ_FOREACH (send, streaming, link) {
+    TAILQ_FOREACH (send, &streams->firsts, turn) {
         if (stream_piece(send)) {
             return true;
         }
@@ -205,18 +177,20 @@ bool cs_p2p_stream(cs_messages *streaming) {
 static void send_to_self(cs_message *send, cs_packet packet) {
     cs_p2p *p2p = send->p2p;
     packet.from = p2p->group->rank;
-    cs_parcel *parcel = cs_parcel_new(&packet, packet.value);
-    if (!parcel) {
+    cs_arrival *arrival = cs_arrival_new(&packet, packet.value);
+    if (!arrival) {
         cs_members_failf(p2p->group, COLLSHIM_ERROR_NO_MEMORY,
                          "rank %d has no memory for a message to itself", p2p->group->rank);
         return;
     }
-    cs_view_read(&send->buffer.view, 0, cs_parcel_payload(parcel), packet.value);
+    cs_view_read(&send->buffer.view, 0, (char *)(arrival + 1), packet.value);
     cs_message_finish(send, COLLSHIM_OK);
-    if (hand_to_receive(p2p, &parcel->packet)) {
-        free(parcel);
+    cs_message *receive = cs_queues_find_receive(p2p, &packet);
+    if (receive) {
+        match(receive, &arrival->packet);
+        free(arrival);
     } else {
-        TAILQ_INSERT_TAIL(&p2p->unexpected, parcel, link);
+        cs_queues_keep(p2p, arrival);
     }
 }
 
@@ -241,20 +215,15 @@ static void start_send(cs_message *send) {
         return;
     }
     packet.kind = CS_RTS;
-    packet.id = send->id = group->control->next_id++;
+    packet.id = send->id;
     post(send, packet);
 }
 
 static void start_receive(cs_message *receive) {
-    cs_parcels *unexpected = &receive->p2p->unexpected;
-    cs_parcel *parcel;
-    TAILQ_FOREACH (parcel, unexpected, link) {
-        if (matches(receive, &parcel->packet)) {
-            TAILQ_REMOVE(unexpected, parcel, link);
-            match(receive, &parcel->packet);
-            free(parcel);
-            return;
-        }
+    cs_arrival *arrival = cs_queues_take(receive->p2p, receive->peer, receive->request.summary.tag);
+    if (arrival) {
+        match(receive, &arrival->packet);
+        free(arrival);
     }
 }
 
@@ -286,9 +255,10 @@ collshim_status cs_message_start(cs_p2p *p2p, cs_message *message) {
     message->phase = CS_UNMATCHED;
     message->peer = summary->peer;
     message->number = cs_history_begin(&group->transfers, summary);
-    message->id = message->bytes = message->moved = 0;
+    message->id = group->control->next_id++;
+    message->bytes = message->moved = 0;
     message->waiters = 0;
-    TAILQ_INSERT_TAIL(list_of(message), message, link);
+    cs_queues_add(message);
     p2p->pending++;
     group->control->unattended++;
 
@@ -302,16 +272,6 @@ collshim_status cs_message_start(cs_p2p *p2p, cs_message *message) {
         pretend(message);
     }
     return COLLSHIM_OK;
-}
-
-cs_message *cs_p2p_moving(const cs_p2p *p2p) {
-    cs_message *message = TAILQ_FIRST(&p2p->receiving);
-    message = message ? message : TAILQ_FIRST(&p2p->announced);
-    message = message ? message : TAILQ_FIRST(p2p->streaming);
-    while (message && message->p2p != p2p) {
-        message = TAILQ_NEXT(message, link);
-    }
-    return message;
 }
 
 void cs_p2p_end_receives(cs_p2p *p2p, collshim_status status) {

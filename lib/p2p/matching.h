@@ -14,12 +14,14 @@ void cs_message_finish(cs_message *message, collshim_status status);
 void cs_p2p_deliver(cs_p2p *p2p, const cs_packet *packet);
 
 /* Sends the next piece of one of them. Returns whether there was room for any. */
-bool cs_p2p_stream(cs_messages *streaming);
+bool cs_p2p_stream(cs_streams *streams);
 
 /* Finishes the receives that nothing has matched. */
 void cs_p2p_end_receives(cs_p2p *p2p, collshim_status status);
 
 /* A send, or a receive that has been matched; NULL if there is none. */
-cs_message *cs_p2p_moving(const cs_p2p *p2p);
+static inline cs_message *cs_p2p_moving(const cs_p2p *p2p) {
+    return TAILQ_FIRST(&p2p->moving);
+}
 
 #endif

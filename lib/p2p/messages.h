@@ -3,6 +3,7 @@
 #define CS_P2P_MESSAGES_H
 
 #include "base/call.h"
+#include "base/index.h"
 #include "lib/control/request.h"
 
 typedef struct cs_message {
@@ -13,6 +14,8 @@ typedef struct cs_message {
     /* The rest is set when it starts. */
     struct cs_p2p *p2p;
     TAILQ_ENTRY(cs_message) link;
+    TAILQ_ENTRY(cs_message) turn; /* see cs_streams */
+    cs_indexed entry;
     enum { CS_UNMATCHED, CS_MATCHED, CS_OVER } phase;
     int peer;        /* for a receive from any source, known once it is matched */
     uint64_t id;     /* in its packets */
@@ -24,6 +27,20 @@ typedef struct cs_message {
 
 typedef TAILQ_HEAD(cs_messages, cs_message) cs_messages;
 
+/* An eager message or an RTS that came before its receive. */
+typedef struct cs_arrival {
+    TAILQ_ENTRY(cs_arrival) link;
+    cs_indexed for_its_source;
+    cs_indexed for_any_source;
+    cs_packet packet; /* with its payload */
+} cs_arrival;
+
+/* The sends that have their CTS, of all a job's groups. */
+typedef struct cs_streams {
+    cs_index by_peer;
+    cs_messages firsts; /* the oldest for each peer */
+} cs_streams;
+
 /* Eager bytes that have not yet been credited. */
 typedef struct cs_account {
     size_t debt;   /* sent to the peer */
@@ -32,12 +49,14 @@ typedef struct cs_account {
 
 typedef struct cs_p2p {
     cs_members *group;
-    cs_messages posted;     /* receives that nothing has matched */
-    cs_messages receiving;  /* receives that have answered an RTS */
-    cs_messages announced;  /* sends that wait for a CTS */
-    cs_messages *streaming; /* sends that have their CTS, of all the job's groups */
-    cs_parcels unexpected;  /* eager messages and RTSs that came before their receive */
-    cs_account *accounts;   /* by rank */
+    cs_messages posted; /* receives that nothing has matched */
+    cs_messages moving; /* all other pending messages */
+    TAILQ_HEAD(, cs_arrival) unexpected;
+    cs_index posted_index;     /* by source and tag */
+    cs_index unexpected_index; /* the same */
+    cs_index awaiting_packets; /* sends that wait for a CTS, and receives that wait for data */
+    cs_streams *streams;
+    cs_account *accounts; /* by rank */
     int pending;
     const cs_message *awaited; /* one that a thread is waiting for */
 } cs_p2p;

@@ -2,6 +2,7 @@
 
 #include "lib/p2p/deadlines.h"
 #include "lib/p2p/matching.h"
+#include "lib/p2p/queues.h"
 
 #include <stdlib.h>
 
@@ -31,21 +32,24 @@ static const cs_summary *awaited(const void *p2p) {
     return message ? &message->request.summary : NULL;
 }
 
-static bool stream(void *streaming) {
-    return cs_p2p_stream(streaming);
+static bool stream(void *streams) {
+    return cs_p2p_stream(streams);
 }
 
-cs_message_hooks cs_p2p_hooks(cs_messages *streaming) {
-    TAILQ_INIT(streaming);
-    return (cs_message_hooks){deliver, fail, check_losses, any_pending, awaited, stream, streaming};
+cs_message_hooks cs_p2p_hooks(cs_streams *streams) {
+    TAILQ_INIT(&streams->firsts);
+    return (cs_message_hooks){deliver, fail, check_losses, any_pending, awaited, stream, streams};
 }
 
-collshim_status cs_p2p_init(cs_p2p *p2p, cs_members *group, cs_messages *streaming) {
+void cs_streams_free(cs_streams *streams) {
+    cs_index_free(&streams->by_peer);
+}
+
+collshim_status cs_p2p_init(cs_p2p *p2p, cs_members *group, cs_streams *streams) {
     p2p->group = group;
-    p2p->streaming = streaming;
+    p2p->streams = streams;
     TAILQ_INIT(&p2p->posted);
-    TAILQ_INIT(&p2p->receiving);
-    TAILQ_INIT(&p2p->announced);
+    TAILQ_INIT(&p2p->moving);
     TAILQ_INIT(&p2p->unexpected);
     group->roll.messages = p2p;
     p2p->accounts = calloc((size_t)group->size, sizeof *p2p->accounts);
@@ -53,7 +57,9 @@ collshim_status cs_p2p_init(cs_p2p *p2p, cs_members *group, cs_messages *streami
 }
 
 void cs_p2p_free(cs_p2p *p2p) {
-    cs_parcels_free(&p2p->unexpected); /* those that crossed this rank's goodbye */
+    cs_queues_drop_arrivals(p2p); /* those that crossed this rank's goodbye */
+    cs_index_free(&p2p->posted_index);
+    cs_index_free(&p2p->awaiting_packets);
     free(p2p->accounts);
 }
 

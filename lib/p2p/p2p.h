@@ -4,11 +4,12 @@
 
 #include "lib/p2p/messages.h"
 
-/* For a job's cs_control. `streaming` is the list that all its groups share. */
-cs_message_hooks cs_p2p_hooks(cs_messages *streaming);
+/* For a job's cs_control. All its groups share `streams`, which starts zeroed. */
+cs_message_hooks cs_p2p_hooks(cs_streams *streams);
+void cs_streams_free(cs_streams *streams);
 
 /* Sets up zeroed memory. Free it even if this fails. */
-collshim_status cs_p2p_init(cs_p2p *p2p, cs_members *group, cs_messages *streaming);
+collshim_status cs_p2p_init(cs_p2p *p2p, cs_members *group, cs_streams *streams);
 void cs_p2p_free(cs_p2p *p2p);
 
 /* Opens a described message and starts it, and with `blocks` completes it too. An error means that
