@@ -1,19 +1,20 @@
 #include "base/error.h"
 
+#include "base/text.h"
+
 #include <collshim/backend.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 static _Thread_local char last_error[CS_MESSAGE_BYTES];
 
 void cs_error_format(const char *format, ...) {
     char message[CS_MESSAGE_BYTES];
+    cs_text text = cs_text_in(message, sizeof message);
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
+    cs_text_add_list(&text, format, arguments);
     va_end(arguments);
-    memcpy(last_error, message, strlen(message) + 1);
+    memcpy(last_error, message, text.length + 1);
 }
 
 collshim_status collshim_set_error(collshim_status status, const char *message) {

@@ -1,8 +1,8 @@
 #include "base/log.h"
 
 #include "base/error.h"
+#include "base/text.h"
 
-#include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
 
@@ -17,9 +17,10 @@ void cs_log(cs_log_level level, const char *format, ...) {
         return;
     }
     char line[CS_MESSAGE_BYTES];
+    cs_text text = cs_text_in(line, sizeof line);
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(line, sizeof line, format, arguments);
+    cs_text_add_list(&text, format, arguments);
     va_end(arguments);
     fprintf(stderr, "collshim: %s\n", line);
 }

@@ -41,7 +41,10 @@ collshim_status cs_thread_start(pthread_t *thread, const char *name, void (*body
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (failure) {
         free(theirs);
-        return cs_error(COLLSHIM_ERROR_SYSTEM, "cannot start a thread: %s", strerror(failure));
+        return cs_error(COLLSHIM_ERROR_SYSTEM,
+                        "cannot start a thread: %s. Raise the limit on processes, `ulimit -u`, or "
+                        "the container's.",
+                        strerror(failure));
     }
     return COLLSHIM_OK;
 }

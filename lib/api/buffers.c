@@ -1,5 +1,6 @@
 /* The collective that makes node-shared buffers. */
 #include "lib/shm/buffers.h"
+#include "base/descriptors.h"
 #include "base/tables.h"
 #include "base/try.h"
 #include "lib/api/submit.h"
@@ -67,6 +68,7 @@ static collshim_status create(collshim_group *group, size_t bytes, void **buffer
     if (!all) {
         return cs_no_memory();
     }
+    CS_RESERVE_STANDARD_DESCRIPTORS();
     cs_shm_bootstrap bootstrap = {0};
     cs_buffer made = {.segment = CS_NO_SEGMENT};
     collshim_status status = share(group, bytes, all, &bootstrap, &made);

@@ -1,5 +1,6 @@
 #include "lib/api/forming.h"
 
+#include "base/descriptors.h"
 #include "lib/control/failure.h"
 #include "lib/control/joining.h"
 
@@ -38,6 +39,7 @@ static void abandon(collshim_group *group, collshim_status status, bool enrolled
 
 collshim_status cs_group_form(cs_job *job, collshim_group *parent, const int *ranks, int count,
                               double timeout, collshim_group **formed) {
+    CS_RESERVE_STANDARD_DESCRIPTORS();
     collshim_group *group;
     collshim_status status = cs_group_new(job, parent, ranks, count, timeout, &group);
     bool enrolled = false;

@@ -2,15 +2,13 @@
 
 #include "lib/control/trace.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 static bool set_failure(cs_members *group, collshim_status status, const char *message) {
     if (cs_members_failure(group) != COLLSHIM_OK) {
         return false;
     }
-    snprintf(group->health.message, sizeof group->health.message, "%s", message);
+    cs_text_copy(group->health.message, sizeof group->health.message, message);
     atomic_store_explicit(&group->health.failure, status, memory_order_release);
     return true;
 }
@@ -78,15 +76,12 @@ void cs_text_add_subgroup(cs_text *text, const cs_members *group) {
 }
 
 void cs_members_failf(cs_members *group, collshim_status status, const char *format, ...) {
-    char body[CS_MESSAGE_BYTES];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(body, sizeof body, format, arguments);
-    va_end(arguments);
-
     char message[CS_MESSAGE_BYTES];
     cs_text text = cs_text_in(message, sizeof message);
-    cs_text_add(&text, "%s", body);
+    va_list arguments;
+    va_start(arguments, format);
+    cs_text_add_list(&text, format, arguments);
+    va_end(arguments);
     cs_text_add_subgroup(&text, group);
     cs_members_fail(group, status, message);
 }

@@ -1,5 +1,8 @@
 #include "lib/control/trace.h"
 
+#include "base/descriptors.h"
+#include "base/limits.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
@@ -61,6 +64,8 @@ static void make_folders(char *path) {
 }
 
 collshim_status cs_trace_write(const cs_members *group, const char *folder) {
+    CS_RESERVE_STANDARD_DESCRIPTORS();
+    CS_SURVIVE_FILE_SIZE_LIMIT();
     char path[PATH_MAX];
     char draft[PATH_MAX + 32];
     int length = snprintf(path, sizeof path, "%s/collshim-%016" PRIx64 "-rank%d.trace", folder,
@@ -79,7 +84,7 @@ collshim_status cs_trace_write(const cs_members *group, const char *folder) {
         written = !fclose(file) && written && !rename(draft, path);
     }
     if (!written) {
-        cs_error_format("cannot write the flight record %s: %s", path, strerror(errno));
+        cs_error_format("cannot write the flight record %s: %m.%s", path, cs_limit_advice(errno));
         unlink(draft);
     }
     return written ? COLLSHIM_OK : COLLSHIM_ERROR_SYSTEM;

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "base/limits.h"
 #include "base/try.h"
 
 #include <errno.h>
@@ -34,7 +35,11 @@ static void address_letter(letter *blank) {
 
 static collshim_status cannot(const char *action) {
     return cs_error(errno == ENOMEM ? COLLSHIM_ERROR_NO_MEMORY : COLLSHIM_ERROR_SYSTEM,
-                    "cannot %s shared memory: %s", action, strerror(errno));
+                    "cannot %s shared memory: %m.%s", action, cs_limit_advice(errno));
+}
+
+static collshim_status leader_is_gone(void) {
+    return cs_error(COLLSHIM_ERROR_PEER_LOST, "the node's first rank did not hand over its memory");
 }
 
 static struct sockaddr_un address_of(uint64_t name) {
@@ -102,14 +107,19 @@ static void send_file(int connection, int file) {
     sendmsg(connection, &out.message, MSG_NOSIGNAL); /* a guest that misses it says so itself */
 }
 
-collshim_status cs_segment_give(const cs_shm_bootstrap *bootstrap, int guests, size_t bytes,
-                                cs_patience patience, cs_segment *segment) {
+static collshim_status create(size_t bytes, cs_segment *segment) {
+    CS_SURVIVE_FILE_SIZE_LIMIT();
     segment->file = memfd_create("collshim", MFD_CLOEXEC);
     if (segment->file < 0 || fchmod(segment->file, S_IRUSR | S_IWUSR) ||
         ftruncate(segment->file, (off_t)bytes)) {
         return cannot("create");
     }
-    CS_TRY(map(bytes, segment));
+    return map(bytes, segment);
+}
+
+collshim_status cs_segment_give(const cs_shm_bootstrap *bootstrap, int guests, size_t bytes,
+                                cs_patience patience, cs_segment *segment) {
+    CS_TRY(create(bytes, segment));
     for (cs_wait wait = {0}; guests > 0;) {
         int connection = accept4(bootstrap->socket, NULL, NULL, SOCK_CLOEXEC);
         if (connection < 0 && errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
@@ -138,10 +148,12 @@ static collshim_status receive_file(int connection, cs_patience patience, int *f
         CS_TRY(patience.pause(patience.context, &wait));
     }
     struct cmsghdr *header = received > 0 ? CMSG_FIRSTHDR(&in.message) : NULL;
+    if (received > 0 && in.message.msg_flags & MSG_CTRUNC) { /* the kernel had no place for it */
+        errno = EMFILE;
+        return cannot("receive");
+    }
     if (!header || header->cmsg_type != SCM_RIGHTS) {
-        return cs_error(COLLSHIM_ERROR_SYSTEM,
-                        "the node's shared memory did not arrive: its first rank has failed, or "
-                        "this process has too many open files");
+        return leader_is_gone();
     }
     memcpy(file, CMSG_DATA(header), sizeof *file);
     return COLLSHIM_OK;
@@ -150,7 +162,7 @@ static collshim_status receive_file(int connection, cs_patience patience, int *f
 collshim_status cs_segment_take(int connection, size_t bytes, cs_patience patience,
                                 cs_segment *segment) {
     if (connection < 0) {
-        return cannot("reach the node's");
+        return errno == ECONNREFUSED ? leader_is_gone() : cannot("reach the node's");
     }
     collshim_status status = receive_file(connection, patience, &segment->file);
     close(connection);
