@@ -1,13 +1,11 @@
 #include "base/backoff.h"
 
-#include "base/clock.h"
 #include "base/process.h"
 
 #include <limits.h>
 #include <linux/futex.h>
 #include <math.h>
 #include <sched.h>
-#include <stdbool.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -19,6 +17,7 @@ static const double LONGEST_NAP = 2e-3;
 static const double NAP_SHARE = 1.0 / 16;
 
 static _Thread_local bool in_background;
+static bool (*_Atomic progress_hook)(double waited);
 
 void cs_bell_wake(cs_bell *bell) {
     atomic_store(&bell->armed, 0);
@@ -37,14 +36,15 @@ cs_pause cs_back_off(cs_wait *wait, unsigned spins) {
     if (wait->polls < spins) {
         wait->polls++;
         cs_relax();
-        return (cs_pause){0, 0};
+        return (cs_pause){0};
     }
     double waited = cs_stopwatch_read(&wait->watch);
+    bool drives = cs_drive_progress(waited);
     if (waited < (in_background ? BACKGROUND_YIELDS_FOR : CALLER_YIELDS_FOR)) {
         sched_yield();
-        return (cs_pause){waited, 0};
+        return (cs_pause){waited, 0, drives};
     }
-    return (cs_pause){waited, fmin(fmax(waited * NAP_SHARE, SHORTEST_NAP), LONGEST_NAP)};
+    return (cs_pause){waited, fmin(fmax(waited * NAP_SHARE, SHORTEST_NAP), LONGEST_NAP), drives};
 }
 
 double cs_idle(cs_wait *wait) {
@@ -57,4 +57,17 @@ double cs_idle(cs_wait *wait) {
 
 void cs_back_off_early(void) {
     in_background = true;
+}
+
+bool cs_in_background(void) {
+    return in_background;
+}
+
+void cs_set_progress_hook(bool (*hook)(double waited)) {
+    progress_hook = hook;
+}
+
+bool cs_drive_progress(double waited) {
+    bool (*hook)(double) = progress_hook;
+    return hook && hook(waited);
 }

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 
 #include <stdatomic.h>
+#include <stdbool.h>
 
 /* The progress of one wait; zero at its start. */
 typedef struct cs_wait {
@@ -55,6 +56,7 @@ static inline void cs_claim_line(const void *line) {
 typedef struct cs_pause {
     double waited; /* 0 while the wait still spins */
     double nap;    /* how long the caller should now sleep, if at all */
+    bool drives;   /* something moves only while this thread polls, so it must not sleep longer */
 } cs_pause;
 
 /* Call between two polls. The first `spins` calls of a wait keep the core. */
@@ -65,5 +67,13 @@ double cs_idle(cs_wait *wait);
 
 /* Has the calling thread's waits give up the core early, since it shares that with the program. */
 void cs_back_off_early(void);
+
+/* Whether the calling thread has asked for that, as all the library's own do. */
+bool cs_in_background(void);
+
+/* What every wait of the process does between two polls, once it has stopped spinning. The hook
+ * gets the seconds waited, and returns cs_pause's `drives`. */
+void cs_set_progress_hook(bool (*hook)(double waited));
+bool cs_drive_progress(double waited);
 
 #endif

@@ -6,7 +6,22 @@
 #include <limits.h>
 
 /* Layouts may differ by rank and native calls may not, so the agreement gathers these. */
-enum { NEEDS_FLATTENING = 1, IN_PLACE = 2 };
+enum { NEEDS_FLATTENING = 1, IN_PLACE = 2, HAS_FAILED = 4 };
+
+/* A blocking call cannot be left, so one that might outlast this many seconds goes in pieces.
+ * Between those the ranks can agree to stop. */
+static const double LONGEST_CALL = 0.25;
+enum { SAFE_BYTES = 1 << 20 }; /* on any link */
+
+static size_t bytes_moved(const cs_network *net, const cs_call *call, size_t piece) {
+    bool has_parts = cs_sends_parts(call->pattern) || cs_receives_parts(call->pattern);
+    return piece * (size_t)(has_parts ? net->size : 1);
+}
+
+static bool may_last_long(const cs_network *net, const cs_call *call) {
+    size_t bytes = bytes_moved(net, call, call->largest);
+    return bytes > SAFE_BYTES && (double)bytes > LONGEST_CALL * net->native_rate;
+}
 
 static bool usable_as_it_is(const cs_side *side, size_t element) {
     return !side->view.spans && side->bytes <= INT_MAX &&
@@ -49,7 +64,19 @@ static collshim_status run_piece(cs_network *net, const cs_call *call, size_t of
         native.recv_counts =
             count_parts(net, call, &call->recv, offset, piece, net->counts + net->size);
     }
-    return net->hooks.run_native(net->hooks.context, &native);
+    size_t bytes = bytes_moved(net, call, native.count * call->element);
+    double start = cs_now();
+    CS_TRY(net->hooks.run_native(net->hooks.context, &native));
+    if (bytes >= SAFE_BYTES / 4) {
+        net->native_rate = (double)bytes / (cs_now() - start);
+    }
+    return COLLSHIM_OK;
+}
+
+static collshim_status agree_to_go_on(cs_network *net, const cs_call *call) {
+    uint32_t flags = net->hooks.has_failed(net->hooks.context) ? HAS_FAILED : 0;
+    CS_TRY(cs_agree_between_nodes(net, call, false, &flags));
+    return flags & HAS_FAILED ? COLLSHIM_ERROR_PEER_LOST : COLLSHIM_OK;
 }
 
 static collshim_status run_flattened(cs_network *net, const cs_call *call, size_t piece) {
@@ -61,7 +88,11 @@ static collshim_status run_flattened(cs_network *net, const cs_call *call, size_
     bool sends = !broadcast || net->rank == call->root;
     bool receives = !broadcast || net->rank != call->root;
 
-    for (size_t offset = 0; offset < call->largest; offset += piece) {
+    for (size_t offset = 0, agreed_at = 0; offset < call->largest; offset += piece) {
+        if (bytes_moved(net, call, offset - agreed_at) >= SAFE_BYTES) {
+            CS_TRY(agree_to_go_on(net, call));
+            agreed_at = offset;
+        }
         char *next = send;
         for (int part = 0; sends && part < send_parts; part++) {
             next += cs_part_read(&call->send, part, offset, piece, next);
@@ -76,7 +107,7 @@ static collshim_status run_flattened(cs_network *net, const cs_call *call, size_
 }
 
 collshim_status cs_run_natively(cs_network *net, const cs_call *call, size_t piece) {
-    uint32_t flags = layout_flags(call);
+    uint32_t flags = layout_flags(call) | (may_last_long(net, call) ? NEEDS_FLATTENING : 0);
     CS_TRY(cs_agree_between_nodes(net, call, false, &flags));
     if (flags & NEEDS_FLATTENING) {
         return run_flattened(net, call, piece);

@@ -37,6 +37,8 @@ typedef struct cs_network_hooks {
     collshim_status (*run_on_node)(void *context, const cs_call *call);
     /* Runs one of the transport's own collectives, under a watchdog. */
     collshim_status (*run_native)(void *context, const collshim_native_call *call);
+    /* Whether the group has failed, on this rank or as it has heard. */
+    bool (*has_failed)(void *context);
 } cs_network_hooks;
 
 typedef struct cs_transfer {
@@ -72,6 +74,7 @@ typedef struct cs_network {
     int suspect;   /* the peer of the transfer that failed, or -1 */
     char *scratch; /* every lane's `out` in a row, then every `in`, then two envelopes */
     bool scratch_lost;
+    double native_rate;   /* bytes a second in the transport's latest large collective, or 0 */
     const void **sources; /* room for one pointer per node */
     size_t *counts;       /* room for four sizes per rank */
     cs_lane lanes[CS_LANES];

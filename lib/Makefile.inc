@@ -59,6 +59,7 @@ libcore_la_SOURCES = \
 	lib/api/transfers.c \
 	lib/channel/channel.c lib/channel/channel.h \
 	lib/channel/endpoints.c lib/channel/endpoints.h \
+	lib/channel/lifeline.c lib/channel/lifeline.h \
 	lib/channel/packet.c lib/channel/packet.h \
 	lib/channel/wire.c lib/channel/wire.h \
 	lib/coll/algorithms.c lib/coll/algorithms.h \
@@ -69,6 +70,7 @@ libcore_la_SOURCES = \
 	lib/coll/engine.h \
 	lib/coll/execute.c lib/coll/execute.h \
 	lib/coll/forced.c lib/coll/forced.h \
+	lib/coll/hand_over.c lib/coll/hand_over.h \
 	lib/coll/plan.c lib/coll/plan.h \
 	lib/coll/queue.c lib/coll/queue.h \
 	lib/coll/reduction.c lib/coll/reduction.h \
@@ -76,10 +78,14 @@ libcore_la_SOURCES = \
 	lib/coll/run.c lib/coll/run.h \
 	lib/coll/setup.c lib/coll/setup.h \
 	lib/coll/shape.c lib/coll/shape.h \
+	lib/control/absences.c lib/control/absences.h \
 	lib/control/control.c lib/control/control.h \
 	lib/control/diagnosis.c lib/control/diagnosis.h \
 	lib/control/failure.c lib/control/failure.h \
+	lib/control/farewell.c lib/control/farewell.h \
+	lib/control/hellos.c lib/control/hellos.h \
 	lib/control/joining.c lib/control/joining.h \
+	lib/control/leaving.c lib/control/leaving.h \
 	lib/control/members.c lib/control/members.h \
 	lib/control/request.c lib/control/request.h \
 	lib/control/roll_call.c lib/control/roll_call.h \
@@ -87,14 +93,18 @@ libcore_la_SOURCES = \
 	lib/control/service.c lib/control/service.h \
 	lib/control/trace.c lib/control/trace.h \
 	lib/control/watchdog.c lib/control/watchdog.h \
+	lib/mpi/access.c lib/mpi/access.h \
 	lib/mpi/collectives.c \
 	lib/mpi/communicators.c \
+	lib/mpi/funnel.c lib/mpi/funnel.h \
 	lib/mpi/internal.h \
 	lib/mpi/libraries.c lib/mpi/libraries.h \
 	lib/mpi/loader.c lib/mpi/loader.h \
 	lib/mpi/numbering.c \
+	lib/mpi/progress.c \
 	lib/mpi/runtime.c \
 	lib/mpi/session.h \
+	lib/mpi/start_up.c lib/mpi/start_up.h \
 	lib/mpi/transport.c \
 	lib/p2p/deadlines.c lib/p2p/deadlines.h \
 	lib/p2p/matching.c lib/p2p/matching.h \

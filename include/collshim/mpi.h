@@ -10,7 +10,7 @@ extern "C" {
 #endif
 
 /* As collshim_init(), for the ranks of the intracommunicator `comm`, which all call it. The group
- * works on its own duplicate. If MPI is to carry its data, MPI must run at MPI_THREAD_MULTIPLE.
+ * works on its own duplicate. Below MPI_THREAD_MULTIPLE, calls on it count as calls to MPI.
  * MPI_Finalize() closes the group; its handle must still be destroyed. A communicator of another
  * MPI than the one that the process runs is refused. */
 collshim_status collshim_init_from_mpi_comm(const collshim_config *config, MPI_Comm comm,

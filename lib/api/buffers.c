@@ -4,8 +4,7 @@
 #include "base/tables.h"
 #include "base/try.h"
 #include "lib/api/submit.h"
-#include "lib/coll/deadlines.h"
-#include "lib/control/failure.h"
+#include "lib/coll/hand_over.h"
 
 #include <stdlib.h>
 #include <sys/sysinfo.h>
@@ -71,19 +70,16 @@ static collshim_status create(collshim_group *group, size_t bytes, void **buffer
     CS_RESERVE_STANDARD_DESCRIPTORS();
     cs_shm_bootstrap bootstrap = {0};
     cs_buffer made = {.segment = CS_NO_SEGMENT};
-    collshim_status status = share(group, bytes, all, &bootstrap, &made);
+    collshim_status status = cs_hand_over_end(&group->members, "buffer_create",
+                                              share(group, bytes, all, &bootstrap, &made));
     cs_shm_bootstrap_close(&bootstrap);
     free(all);
     if (status == COLLSHIM_OK) {
         *buffer = made.mine;
-        return COLLSHIM_OK;
+    } else {
+        cs_segment_close(&made.segment);
     }
-    cs_segment_close(&made.segment);
-    cs_control_lock(group->members.control);
-    cs_members_failf(&group->members, status, "buffer_create failed on rank %d: %s",
-                     group->members.rank, collshim_last_error());
-    cs_control_unlock(group->members.control);
-    return cs_group_check(group, "buffer_create");
+    return status;
 }
 
 collshim_status collshim_buffer_create(collshim_group *group, size_t bytes, void **buffer) {

@@ -5,6 +5,7 @@
 #include "fallback/gloo/gloo.h"
 #include "fallback/wait_threads.h"
 #include "lib/api/terms.h"
+#include "lib/mpi/funnel.h"
 
 static collshim_status take_transport(cs_job *job, const collshim_transport *given) {
     collshim_transport *ours = &job->transport;
@@ -21,6 +22,14 @@ static collshim_status take_transport(cs_job *job, const collshim_transport *giv
 
 static collshim_status choose_transport(cs_job *job, const collshim_config *config) {
     job->over_mpi = job->mpi && job->settings.backend != COLLSHIM_BACKEND_GLOO;
+    bool needs_funnel = false;
+    if (job->over_mpi) {
+        CS_TRY(cs_mpi_needs_funnel(job->mpi, job->settings.timeout, &needs_funnel));
+    }
+    /* A framework that brings a transport counts on calls that progress by themselves. */
+    job->over_mpi &=
+        !needs_funnel || !config->transport || job->settings.backend == COLLSHIM_BACKEND_MPI;
+    job->control.funneled = job->over_mpi && needs_funnel;
     if (job->over_mpi) {
         return cs_mpi_transport(job->mpi, &job->transport);
     }
@@ -52,6 +61,13 @@ static collshim_status connect_nodes(cs_job *job, const collshim_config *config,
     CS_TRY(transport->connect(transport->context, job->control.rank, job->control.size, rendezvous,
                               job->settings.timeout));
     job->control.transport = transport;
+    if (job->over_mpi) {
+        CS_TRY(cs_lifeline_open(&job->control.lifeline, job->control.rank, job->control.size,
+                                rendezvous, job->settings.timeout));
+    }
+    if (job->control.funneled) {
+        CS_TRY(cs_funnel(transport));
+    }
     job->terms.shape.message_bytes = cs_message_bytes(job->settings.chunk, transport->test);
     job->terms.shape.offers = transport->offers;
     return transport->test ? COLLSHIM_OK : cs_wait_on_threads(transport);
@@ -61,6 +77,7 @@ collshim_status cs_connect(cs_job *job, const collshim_config *config,
                            const collshim_rendezvous *rendezvous) {
     collshim_backend backend = job->settings.backend;
     bool share = backend == COLLSHIM_BACKEND_AUTO || backend == COLLSHIM_BACKEND_SHM;
+    cs_mpi_drive_in_waits();
     CS_TRY(cs_agree_on_terms(job, rendezvous));
     CS_TRY(cs_node_find(rendezvous, job->control.rank, job->control.size, &job->settings, share,
                         &job->node));

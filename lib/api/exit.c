@@ -11,7 +11,9 @@ static bool close_jobs(bool only_mpi, int exit_status, bool may_drain) {
     bool closed = true;
     for (cs_job *job; (job = cs_job_any(only_mpi)); cs_job_release(job)) {
         cs_group_leave_all(job, exit_status, may_drain);
-        cs_job_close(job);
+        if (cs_job_close(job) != COLLSHIM_OK) {
+            cs_log(CS_LOG_ERROR, "%s", collshim_last_error());
+        }
         cs_control_lock(&job->control);
         closed &= job->control.state == CS_CLOSED;
         cs_control_unlock(&job->control);

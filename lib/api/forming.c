@@ -1,12 +1,14 @@
 #include "lib/api/forming.h"
 
 #include "base/descriptors.h"
-#include "lib/control/failure.h"
+#include "lib/coll/hand_over.h"
 #include "lib/control/joining.h"
 
-static collshim_status form(collshim_group *group, cs_greeting *greeting,
-                            cs_shm_bootstrap *bootstrap, bool *enrolled) {
+/* All that can fail before the other members have heard of this one. */
+static collshim_status prepare(collshim_group *group, cs_greeting *greeting,
+                               cs_shm_bootstrap *bootstrap) {
     cs_members *members = &group->members;
+    CS_TRY(cs_group_check(group, "init")); /* group_create has checked the parent */
     greeting->leader = cs_node_leader(&group->engine);
     if (group->engine.shape.node_size > 1 && greeting->leader == members->rank) {
         CS_TRY(cs_shm_bootstrap_open(bootstrap));
@@ -14,51 +16,59 @@ static collshim_status form(collshim_group *group, cs_greeting *greeting,
     }
     cs_control_lock(members->control);
     collshim_status status = cs_members_enrol(members);
-    *enrolled = status == COLLSHIM_OK;
-    if (*enrolled) {
-        status = cs_members_greet(members, greeting);
-    }
     cs_control_unlock(members->control);
-    CS_TRY(status);
-    return cs_engine_open(&group->engine, &group->job->terms, bootstrap, greeting->bootstrap);
+    return status;
 }
 
-static void abandon(collshim_group *group, collshim_status status, bool enrolled) {
+static collshim_status decline(cs_control *control, const cs_greeting *greeting,
+                               collshim_status status) {
+    cs_control_lock(control);
+    status = cs_members_decline(control, greeting, status);
+    cs_control_unlock(control);
+    return status;
+}
+
+static collshim_status join(collshim_group *group, cs_greeting *greeting,
+                            const cs_shm_bootstrap *bootstrap) {
     cs_members *members = &group->members;
-    cs_saved_error cause = cs_error_save();
-    if (enrolled) {
-        cs_control_lock(members->control);
-        cs_members_failf(members, status, "rank %d could not join: %s", members->rank,
-                         cause.message);
-        cs_control_unlock(members->control);
-        cs_group_leave(group, 0, true);
+    cs_control_lock(members->control);
+    collshim_status status = cs_members_greet(members, greeting);
+    cs_control_unlock(members->control);
+    if (status == COLLSHIM_OK) {
+        status = cs_engine_open(&group->engine, &group->job->terms, bootstrap, greeting->bootstrap);
+        status = cs_hand_over_end(members, greeting->parent ? "group_create" : "init", status);
     }
-    cs_members_release(members);
-    cs_error_restore(&cause);
+    cs_control_lock(members->control);
+    members->roll.parent = NULL;
+    members->roll.stage = status == COLLSHIM_OK ? CS_FORMED : CS_FORMING;
+    cs_control_unlock(members->control);
+    if (status != COLLSHIM_OK) {
+        cs_saved_error cause = cs_error_save();
+        cs_group_leave(group, 0, true);
+        cs_error_restore(&cause);
+    }
+    return status;
 }
 
 collshim_status cs_group_form(cs_job *job, collshim_group *parent, const int *ranks, int count,
                               double timeout, collshim_group **formed) {
     CS_RESERVE_STANDARD_DESCRIPTORS();
+    cs_greeting greeting = {
+        .parent = parent ? &parent->members : NULL, .ranks = ranks, .count = count};
+    cs_shm_bootstrap bootstrap = {0};
     collshim_group *group;
     collshim_status status = cs_group_new(job, parent, ranks, count, timeout, &group);
-    bool enrolled = false;
-    if (status == COLLSHIM_OK) {
-        cs_greeting greeting = {.parent = parent ? &parent->members : NULL, .ranks = ranks};
-        cs_shm_bootstrap bootstrap = {0};
-        status = form(group, &greeting, &bootstrap, &enrolled);
-        cs_shm_bootstrap_close(&bootstrap);
-    }
+    status = status == COLLSHIM_OK ? prepare(group, &greeting, &bootstrap) : status;
+    status = status == COLLSHIM_OK ? join(group, &greeting, &bootstrap)
+                                   : decline(&job->control, &greeting, status);
+    cs_shm_bootstrap_close(&bootstrap); /* only now: a guest must first hear of any failure */
     if (status != COLLSHIM_OK) {
         if (group) {
-            abandon(group, status, enrolled);
+            cs_members_release(&group->members);
         }
         return status;
     }
-    cs_members *members = &group->members;
-    cs_control_lock(members->control);
-    members->roll.stage = CS_FORMED;
-    cs_control_unlock(members->control);
+    const cs_members *members = &group->members;
     cs_log(CS_LOG_INFO, "rank %d of %d%s uses %s: %s", members->rank, members->size,
            parent ? " in a subgroup" : "", members->backend, job->reason);
     *formed = group;

@@ -1,7 +1,7 @@
 #include "lib/api/group.h"
 
 #include "lib/control/failure.h"
-#include "lib/control/joining.h"
+#include "lib/control/leaving.h"
 #include "lib/p2p/deadlines.h"
 #include "lib/p2p/matching.h"
 #include "lib/p2p/p2p.h"
@@ -66,6 +66,7 @@ collshim_status cs_group_new(cs_job *job, const collshim_group *parent, const in
     cs_queue_init(&group->queue, &group->engine);
     CS_TRY(cs_p2p_init(&group->p2p, members, &job->streams));
     CS_TRY(cs_engine_init(&group->engine, members, &job->terms));
+    group->funneled = job->control.funneled && cs_spans_nodes(&group->engine);
     members->backend = backend_name(group);
     return COLLSHIM_OK;
 }
@@ -90,6 +91,9 @@ static collshim_status end_messages(collshim_group *group, int exit_status, bool
     cs_p2p_end_receives(&group->p2p, COLLSHIM_ERROR_CANCELLED);
     cs_members_say_goodbye(members, exit_status);
     cs_p2p_drain(&group->p2p);
+    if (exit_status == 0 && cs_members_failure(members) == COLLSHIM_OK) {
+        cs_p2p_promise_delivery(&group->p2p);
+    }
     const cs_health *health = &members->health;
     bool unseen =
         atomic_load(&health->failure_ended_a_request) && !atomic_load(&health->failure_known);
@@ -110,9 +114,11 @@ collshim_status cs_group_leave(collshim_group *group, int exit_status, bool may_
     }
     bool failed_before = cs_members_failure(members) != COLLSHIM_OK;
     if (mine_to_leave && !may_drain && has_calls_pending(group)) {
-        cs_members_failf(members, COLLSHIM_ERROR_PEER_LOST,
-                         "rank %d has left, exiting with status %d while its calls were pending",
-                         members->rank, exit_status);
+        const char *error = cs_first_error(control);
+        cs_members_fail_here(members, COLLSHIM_ERROR_PEER_LOST,
+                             " has left, exiting with status %d while its calls were pending%s%s",
+                             exit_status, error ? ". The first error was: " : "",
+                             error ? error : "");
     }
     cs_control_unlock(control);
     if (!mine_to_leave) {
@@ -126,7 +132,7 @@ collshim_status cs_group_leave(collshim_group *group, int exit_status, bool may_
     if (drained) { /* otherwise it stays in the job, which therefore stays open */
         cs_engine_close(&group->engine);
         cs_control_lock(control);
-        cs_members_withdraw(members);
+        cs_members_strike_off(members);
         cs_control_unlock(control);
     }
     return status;

@@ -7,6 +7,7 @@
 
 struct collshim_group {
     cs_job *job;
+    bool funneled;       /* its calls need a thread that may call MPI */
     atomic_int visitors; /* see cs_group_visit() */
     cs_queue queue;
     cs_engine engine;
@@ -42,9 +43,16 @@ static inline collshim_status cs_group_check_handle(const collshim_group *group,
                  : cs_error(COLLSHIM_ERROR_ARGUMENT, "%s: the group is NULL", call);
 }
 
-/* Also refuses a failed group, with its first error. */
+/* Also refuses a failed group, with its first error, and a thread that could not move its data. */
 static inline collshim_status cs_group_check(collshim_group *group, const char *call) {
     CS_TRY(cs_group_check_handle(group, call));
+    if (group->funneled && !cs_mpi_may_call()) {
+        return cs_error(COLLSHIM_ERROR_UNSUPPORTED,
+                        "%s: this group's data goes by MPI, which was started at a level that lets "
+                        "only its main thread call it. Make the call there, or ask MPI_Init_thread "
+                        "for MPI_THREAD_MULTIPLE.",
+                        call);
+    }
     return cs_members_check(&group->members);
 }
 

@@ -60,12 +60,12 @@ collshim_status collshim_group_destroy(collshim_group *group) {
         return COLLSHIM_OK;
     }
     collshim_status status = cs_group_leave(group, 0, true);
-    cs_job_close(group->job);
+    collshim_status delivery = cs_job_close(group->job);
     if (status != COLLSHIM_OK) {
         cs_error_format("%s", group->members.health.message);
     }
     cs_members_release(&group->members);
-    return status;
+    return status != COLLSHIM_OK ? status : delivery;
 }
 
 collshim_status collshim_group_abort(collshim_group *group, const char *reason) {
@@ -77,8 +77,8 @@ collshim_status collshim_group_abort(collshim_group *group, const char *reason) 
     if (cs_members_failure(members) == COLLSHIM_OK) {
         atomic_store(&members->health.failure_known, true);
     }
-    cs_members_failf(members, COLLSHIM_ERROR_ABORTED, "rank %d aborted the group%s%s",
-                     members->rank, reason ? ": " : "", reason ? reason : "");
+    cs_members_fail_here(members, COLLSHIM_ERROR_ABORTED, " aborted the group%s%s",
+                         reason ? ": " : "", reason ? reason : "");
     cs_control_unlock(control);
     return COLLSHIM_OK;
 }

@@ -20,6 +20,10 @@ static void drop_lock(void) {
 
 static void in_child(void) {
     cs_process_generation++;
+    cs_job *job;
+    LIST_FOREACH (job, &jobs, link) {
+        cs_lifeline_close(&job->control.lifeline);
+    }
     drop_lock();
 }
 
@@ -35,9 +39,11 @@ cs_job *cs_job_new(void) {
                         .references = 1,
                         .control = {.settings = &job->settings,
                                     .node = &job->node,
+                                    .lifeline = CS_NO_LIFELINE,
                                     .lock = PTHREAD_MUTEX_INITIALIZER}};
         job->control.messages = cs_p2p_hooks(&job->streams);
         TAILQ_INIT(&job->control.hellos);
+        TAILQ_INIT(&job->control.spurned);
     }
     return job;
 }
@@ -72,11 +78,13 @@ cs_job *cs_job_any(bool only_mpi) {
     return job;
 }
 
-void cs_job_close(cs_job *job) {
+collshim_status cs_job_close(cs_job *job) {
     const cs_control *control = &job->control;
-    if (!cs_service_close(&job->control)) {
-        return;
+    collshim_status delivery;
+    if (!cs_service_close(&job->control, &delivery)) {
+        return COLLSHIM_OK;
     }
+    cs_saved_error cause = cs_error_save();
     if (control->transport) {
         job->transport.disconnect(job->transport.context);
     }
@@ -92,6 +100,9 @@ void cs_job_close(cs_job *job) {
         cs_mpi_note_trouble();
     }
     cs_job_forget(job);
+    cs_lifeline_close(&job->control.lifeline);
+    cs_error_restore(&cause);
+    return delivery;
 }
 
 void cs_job_release(cs_job *job) {

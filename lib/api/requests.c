@@ -2,6 +2,8 @@
 #include "lib/coll/queue.h"
 #include "lib/p2p/p2p.h"
 
+#include <math.h>
+
 static collshim_status check(const collshim_request *request, const char *call) {
     return request ? cs_members_check_process(request->group, call)
                    : cs_error(COLLSHIM_ERROR_ARGUMENT, "%s: the request is NULL", call);
@@ -28,6 +30,9 @@ collshim_status collshim_request_test(collshim_request *request, bool *done) {
     CS_TRY(check(request, "request_test"));
     if (!done) {
         return cs_error(COLLSHIM_ERROR_ARGUMENT, "request_test: `done` is NULL");
+    }
+    if (!cs_request_done(request)) {
+        cs_drive_progress(INFINITY); /* a program that polls may have waited for any time */
     }
     if (!cs_request_done(request) && cs_is_transfer(request->summary.operation)) {
         cs_p2p_test((cs_message *)request);

@@ -85,8 +85,10 @@ static void flush(cs_channel *channel, cs_endpoint *endpoint) {
     /* A send that fails empties the queue, so the head is read anew each time. */
     cs_parcel *parcel;
     while ((parcel = TAILQ_FIRST(&endpoint->queue))) {
+        /* A funneled transport may not be moved again before the program blocks in MPI. */
+        bool unbounded = channel->funneled && endpoint->place < 0;
         // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misses that TAILQ_REMOVE moves the head
-        if (!link_has_room(channel, endpoint, parcel->packet.bytes)) {
+        if (!unbounded && !link_has_room(channel, endpoint, parcel->packet.bytes)) {
             return;
         }
         TAILQ_REMOVE(&endpoint->queue, parcel, link);
@@ -152,6 +154,12 @@ bool cs_channel_progress(cs_channel *channel) {
     }
     for (int peer = 0; channel->queued && peer < channel->size; peer++) {
         flush(channel, &channel->endpoints[peer]);
+    }
+    if (channel->trouble) {
+        collshim_status status = channel->trouble;
+        cs_error_restore(&channel->troubles_cause);
+        channel->fail(channel->context, status);
+        channel->trouble = COLLSHIM_OK;
     }
     return channel->moved;
 }

@@ -5,6 +5,7 @@ void cs_channel_lose(cs_channel *channel, int peer) {
     for (cs_parcel *parcel = TAILQ_FIRST(&endpoint->queue); parcel;
          parcel = TAILQ_NEXT(parcel, link)) {
         channel->queued--;
+        endpoint->bereft |= cs_carries_message(&parcel->packet);
     }
     cs_parcels_free(&endpoint->queue);
     if (endpoint->presence == CS_PRESENT) {

@@ -2,6 +2,7 @@
 #ifndef CS_CHANNEL_ENDPOINTS_H
 #define CS_CHANNEL_ENDPOINTS_H
 
+#include "base/error.h"
 #include "lib/channel/packet.h"
 #include "lib/shm/node.h"
 #include "lib/shm/rings.h"
@@ -16,6 +17,9 @@ typedef struct cs_endpoint {
     int place; /* on this node, or -1 */
     cs_presence presence;
     bool farewelled;  /* nothing more goes to it */
+    bool owed;        /* this rank has reported messages to it as sent */
+    bool bereft;      /* it was lost while such messages were still here */
+    uint64_t echoed;  /* the latest ping that it has answered */
     int in_flight;    /* parcels on the wire to it */
     int arriving;     /* parcels from it that wait for a long payload */
     cs_parcels queue; /* parcels that wait for room */
@@ -29,13 +33,18 @@ typedef struct cs_channel {
     const collshim_transport *transport; /* NULL if every peer is on this node */
     void (*deliver)(void *context, const cs_packet *packet);
     void (*lose)(void *context, int peer);
+    /* The transport has failed for a cause in this process, which is the thread's last error. */
+    void (*fail)(void *context, collshim_status status);
     void *context;
+    bool funneled; /* the transport moves only during the program's calls */
 
     cs_endpoint *endpoints;
     int queued; /* parcels in all the queues */
     cs_rings rings;
-    cs_bell own_bell; /* where there are no rings */
-    bool moved;       /* since cs_channel_progress() began */
+    cs_bell own_bell;        /* where there are no rings */
+    bool moved;              /* since cs_channel_progress() began */
+    collshim_status trouble; /* for `fail`, which may not run in the middle of a send */
+    cs_saved_error troubles_cause;
     cs_parcel *inbox;
     cs_parcels sending;
     cs_parcels arriving;

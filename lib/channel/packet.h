@@ -2,6 +2,7 @@
 #ifndef CS_CHANNEL_PACKET_H
 #define CS_CHANNEL_PACKET_H
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/queue.h>
 
@@ -12,20 +13,26 @@ typedef enum cs_packet_kind {
     CS_CTS,    /* id */
     CS_DATA,   /* id; the next piece as payload */
     CS_CREDIT, /* value: eager bytes that have been received */
-    /* A group's life. */
-    CS_HELLO,   /* id: which group; tag: the sender's handle for it; value: its bootstrap */
-    CS_GOODBYE, /* value: collectives that the sender made; tag: its exit status */
-    CS_FAILURE, /* tag: the status; value: see cs_control's doubted_until; the message as payload */
+    /* A group's life. A doubt is as cs_control's doubted_until. */
+    CS_GOODBYE, /* value: collectives that the sender made; tag: its exit status; as payload, the
+                 * first error that it met, if any; status and id (doubt) if the group has failed */
+    CS_FAILURE, /* status; id: doubt; the message as payload */
     CS_QUERY,   /* id; value: the collective asked about, or 0 */
     CS_ANSWER,  /* id; tag: the standing; words as payload */
-    /* The job's. */
-    CS_PING,    /* nothing: sent only to see the transport fail */
-    CS_FAREWELL /* the last packet each way between two ranks */
+    /* From here on, `group` is not used. */
+    CS_HELLO,      /* id: which group; tag: the sender's handle for it; value: its bootstrap */
+    CS_REFUSAL,    /* in place of a hello. id: which group; status; the reason as payload */
+    CS_WITHDRAWAL, /* a failure, for a rank whose handle is not known. tag: the sender's handle */
+    CS_PING,       /* id: asks for an echo, unless it is 0 */
+    CS_ECHO,       /* id */
+    CS_LOSS,       /* tag: a rank that has died */
+    CS_FAREWELL    /* the last packet each way between two ranks */
 } cs_packet_kind;
 
 typedef struct cs_packet {
     uint8_t kind;
     uint8_t dtype;
+    uint8_t status;
     int32_t source; /* in the world */
     uint32_t group; /* the receiver's handle */
     int32_t from;   /* in the group */
@@ -34,6 +41,10 @@ typedef struct cs_packet {
     uint64_t id;
     uint64_t value;
 } cs_packet;
+
+static inline bool cs_carries_message(const cs_packet *packet) {
+    return packet->kind == CS_EAGER || packet->kind == CS_DATA;
+}
 
 static inline const char *cs_payload(const cs_packet *packet) {
     return (const char *)(packet + 1);

@@ -12,7 +12,12 @@ static bool is_long(const cs_packet *packet) {
     return packet->bytes > INLINE_PAYLOAD;
 }
 
-static void lose(cs_channel *channel, int peer) {
+/* Packets must arrive in order and all, so any failure is the end of the link. */
+static void lose(cs_channel *channel, int peer, collshim_status status) {
+    if (status != COLLSHIM_ERROR_PEER_LOST && !channel->trouble) {
+        channel->trouble = status;
+        channel->troubles_cause = cs_error_save();
+    }
     cs_log(CS_LOG_DEBUG, "rank %d cannot reach rank %d: %s", channel->rank, peer,
            collshim_last_error());
     cs_channel_lose(channel, peer);
@@ -31,7 +36,8 @@ void cs_wire_send(cs_channel *channel, cs_parcel *parcel) {
     TAILQ_INSERT_TAIL(&channel->sending, parcel, link);
     channel->endpoints[parcel->peer].in_flight++;
     if (status != COLLSHIM_OK) {
-        lose(channel, parcel->peer);
+        channel->endpoints[parcel->peer].bereft |= cs_carries_message(packet);
+        lose(channel, parcel->peer, status);
     }
 }
 
@@ -76,7 +82,8 @@ static void retire_sent(cs_channel *channel) {
         next = TAILQ_NEXT(parcel, link);
         outcome result = poll_parcel(channel, parcel);
         if (result == BROKEN) {
-            lose(channel, parcel->peer);
+            channel->endpoints[parcel->peer].bereft |= cs_carries_message(&parcel->packet);
+            lose(channel, parcel->peer, COLLSHIM_ERROR_PEER_LOST);
         }
         if (result != UNDER_WAY) {
             TAILQ_REMOVE(&channel->sending, parcel, link);
@@ -102,12 +109,15 @@ static bool take(cs_channel *channel, const cs_packet *packet) {
     if (!parcel) {
         return false;
     }
-    if (!is_long(packet)) {
+    collshim_status status = COLLSHIM_OK;
+    if (is_long(packet)) {
+        status = transport->recv(transport->context, parcel->peer, CS_PAYLOAD_TAG,
+                                 cs_parcel_payload(parcel), packet->bytes, &parcel->transfers[1]);
+    } else {
         memcpy(cs_parcel_payload(parcel), cs_payload(packet), packet->bytes);
-    } else if (transport->recv(transport->context, parcel->peer, CS_PAYLOAD_TAG,
-                               cs_parcel_payload(parcel), packet->bytes,
-                               &parcel->transfers[1]) != COLLSHIM_OK) {
-        lose(channel, parcel->peer);
+    }
+    if (status != COLLSHIM_OK) {
+        lose(channel, parcel->peer, status);
     }
     TAILQ_INSERT_TAIL(&channel->arriving, parcel, link);
     sender->arriving++;
@@ -153,7 +163,7 @@ static void deliver_arrived(cs_channel *channel) {
         cs_endpoint *sender = &channel->endpoints[parcel->peer];
         outcome result = follows_another(parcel) ? UNDER_WAY : poll_parcel(channel, parcel);
         if (result == BROKEN) {
-            lose(channel, parcel->peer);
+            lose(channel, parcel->peer, COLLSHIM_ERROR_PEER_LOST);
         }
         if (result != UNDER_WAY) {
             TAILQ_REMOVE(&channel->arriving, parcel, link);

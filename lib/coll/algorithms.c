@@ -57,7 +57,7 @@ static size_t share_of_gather(const cs_shape *shape, cs_work work) {
                                  shape->lane_bytes / (size_t)shape->ranks));
 }
 
-/* Used only where some rank's buffers have to be flattened. */
+/* Used only where some rank's buffers have to be flattened, or the whole call might last long. */
 static size_t flattened(const cs_shape *shape, cs_work work) {
     bool has_parts = cs_sends_parts(work.pattern) || cs_receives_parts(work.pattern);
     size_t parts = has_parts ? (size_t)shape->ranks : 1;

@@ -1,23 +1,16 @@
 #include "lib/coll/deadlines.h"
 
-#include "base/clock.h"
 #include "lib/control/diagnosis.h"
 #include "lib/control/failure.h"
 
 #include <inttypes.h>
 
-/* A rank may end without a goodbye just after its last collective, which the others then still
- * finish. So a loss only ends a wait that has lasted this long. */
-static const double LOSS_GRACE = 0.3;
-
-/* Long enough for every peer's service thread to have read that the group has failed. */
-static const double LINGER = 0.25;
-
 /* A poll of a transport takes about as long as this many polls of a flag. */
 enum { NETWORK_POLL_COST = 16 };
 
 double cs_running_timeout(const cs_engine *engine) {
-    double own = atomic_load_explicit(&engine->running->timeout, memory_order_relaxed);
+    const cs_collective *running = engine->running; /* NULL while the group forms */
+    double own = running ? atomic_load_explicit(&running->timeout, memory_order_relaxed) : 0;
     return own > 0 ? own : cs_members_timeout(engine->group);
 }
 
@@ -27,16 +20,16 @@ void cs_running_fail(cs_engine *engine, collshim_status status) {
     uint64_t collective = cs_latest_collective(group);
     cs_saved_error cause = cs_error_save();
     cs_control_lock(control);
-    if (cs_spans_nodes(engine) && engine->net.suspect >= 0 && status != COLLSHIM_ERROR_NO_MEMORY) {
+    if (cs_spans_nodes(engine) && engine->net.suspect >= 0 && status == COLLSHIM_ERROR_PEER_LOST) {
         int peer = group->world_ranks[engine->net.suspect];
         cs_log(CS_LOG_INFO, "rank %d cannot reach rank %d: %s", control->rank, peer, cause.message);
         cs_channel_lose(&control->channel, peer);
-        status = COLLSHIM_ERROR_PEER_LOST;
     }
     if (status == COLLSHIM_ERROR_MISMATCH || status == COLLSHIM_ERROR_TIMEOUT ||
         status == COLLSHIM_ERROR_PEER_LOST) {
         cs_diagnose(group, &(cs_trouble){.status = status,
                                          .collective = collective,
+                                         .call = "making the group",
                                          .waited = cs_running_timeout(engine)});
     } else {
         cs_members_failf(group, status, "collective #%" PRIu64 " failed on rank %d: %s", collective,
@@ -51,7 +44,7 @@ static collshim_status judge(cs_engine *engine, double waited) {
     uint64_t collective = cs_latest_collective(group);
     CS_TRY(cs_members_failure(group));
     if (collective > atomic_load_explicit(&group->health.last_possible, memory_order_relaxed) ||
-        (waited > LOSS_GRACE && atomic_load(&group->health.member_lost))) {
+        (waited > CS_LOSS_GRACE && atomic_load(&group->health.member_lost))) {
         return COLLSHIM_ERROR_PEER_LOST;
     }
     if (waited > cs_running_timeout(engine)) {
@@ -78,14 +71,13 @@ collshim_status cs_pause_on_node(void *context, cs_wait *wait, double *nap) {
 /* A peer that has not heard of the failure may still complete the agreement, and would be stuck for
  * good in the blocking call that follows. So this rank stays for a moment, and then joins it. */
 static bool lingers(cs_engine *engine, collshim_status status) {
-    if (!engine->committed) {
+    if (engine->linger == 0) {
         return false;
     }
-    if (engine->lingers_until == 0) {
+    if (cs_members_failure(engine->group) == COLLSHIM_OK) {
         cs_running_fail(engine, status);
-        engine->lingers_until = cs_now() + LINGER;
     }
-    return cs_now() < engine->lingers_until;
+    return cs_stopwatch_read(&engine->lingered) < engine->linger;
 }
 
 collshim_status cs_pause_on_network(void *context, cs_wait *wait) {
@@ -99,20 +91,4 @@ collshim_status cs_pause_on_network(void *context, cs_wait *wait) {
         cs_sleep(pause.nap);
     }
     return COLLSHIM_OK;
-}
-
-static collshim_status pause_in_hand_over(void *context, cs_wait *wait) {
-    cs_members *group = context;
-    CS_TRY(cs_members_check(group));
-    double waited = cs_idle(wait);
-    if (waited > LOSS_GRACE && atomic_load(&group->health.member_lost)) {
-        return cs_error(COLLSHIM_ERROR_PEER_LOST, "a rank was lost while memory was being shared");
-    }
-    return waited < cs_members_timeout(group)
-               ? COLLSHIM_OK
-               : cs_error(COLLSHIM_ERROR_TIMEOUT, "timed out while memory was being shared");
-}
-
-cs_patience cs_patience_of(cs_members *group) {
-    return (cs_patience){pause_in_hand_over, group};
 }

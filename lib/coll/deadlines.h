@@ -4,6 +4,10 @@
 
 #include "lib/coll/engine.h"
 
+/* A rank may end without a goodbye just after its last collective, which the others then still
+ * finish. So a loss only ends a wait that has lasted this long. */
+#define CS_LOSS_GRACE 0.3
+
 double cs_running_timeout(const cs_engine *engine);
 
 /* The hooks of cs_shm_group and cs_network, whose context is the engine. */
@@ -12,8 +16,5 @@ collshim_status cs_pause_on_network(void *context, cs_wait *wait);
 
 /* Fails the group for what an algorithm returned, after finding out who is to blame. */
 void cs_running_fail(cs_engine *engine, collshim_status status);
-
-/* For handing over shared memory within the group, outside any collective. */
-cs_patience cs_patience_of(cs_members *group);
 
 #endif

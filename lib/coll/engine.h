@@ -43,9 +43,9 @@ typedef struct cs_engine {
     const cs_plan *plan;     /* of a call across nodes */
     unsigned ran;            /* a bit for each of its phases that has run on this rank */
     bool has_buffers;        /* node-shared ones have been made */
-    bool committed;          /* peers that get this rank's envelope will enter a blocking call */
-    double lingers_until;    /* for that, although the group has failed */
-    uint64_t warned;         /* of a stall in this collective */
+    double linger; /* seconds; 0 unless peers that get this rank's envelope enter a blocking call */
+    cs_stopwatch lingered; /* since the group failed */
+    uint64_t warned;       /* of a stall in this collective */
     cs_shm_group shm;
     cs_network net;
     cs_counts *counts;    /* by rank */

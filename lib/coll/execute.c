@@ -1,5 +1,6 @@
 #include "lib/coll/execute.h"
 
+#include "fallback/agreement.h"
 #include "lib/coll/alone.h"
 #include "lib/coll/deadlines.h"
 #include "lib/control/watchdog.h"
@@ -7,6 +8,12 @@
 #include "lib/shm/pair.h"
 
 #include <inttypes.h>
+
+/* How long a rank stays in the agreement before a blocking call, once its group has failed. At
+ * first that is for every peer's service thread to read the news. Between two pieces all ranks are
+ * sure to come, but may be behind by a piece. */
+static const double LINGER = 0.25;
+static const double LINGER_BETWEEN_PIECES = 3;
 
 static inline collshim_status run_on_node(cs_engine *engine, const cs_plan *plan, int index,
                                           const cs_call *call) {
@@ -40,7 +47,12 @@ collshim_status cs_execute_natively(void *context, const collshim_native_call *c
     cs_watchdog_arm(engine->group, cs_running_timeout(engine));
     collshim_status status = engine->net.transport->team_run(engine->native_comm, call);
     cs_watchdog_disarm(engine->group);
+    engine->linger = LINGER_BETWEEN_PIECES;
     return status;
+}
+
+bool cs_execute_has_failed(void *context) {
+    return cs_members_failure(((cs_engine *)context)->group) != COLLSHIM_OK;
 }
 
 /* A rank that was stopped may not have read yet that the others gave up on it. */
@@ -52,19 +64,33 @@ static collshim_status catch_up(cs_members *group) {
     return cs_members_failure(group);
 }
 
+collshim_status cs_agree_to_block(cs_engine *engine) {
+    CS_TRY(catch_up(engine->group));
+    uint32_t flags = 0;
+    engine->linger = LINGER;
+    collshim_status status = cs_agree_between_nodes(
+        &engine->net, &(cs_call){.signature = engine->group->id}, false, &flags);
+    engine->linger = 0;
+    if (status != COLLSHIM_OK) {
+        cs_running_fail(engine, status);
+        cs_network_abandon(&engine->net);
+    }
+    return status;
+}
+
 static collshim_status run_across_nodes(cs_engine *engine, const cs_plan *plan,
                                         const cs_call *call) {
     const cs_phase *phase = &plan->phases[CS_BETWEEN_NODES];
     if (phase->algorithm == CS_NATIVE) {
         CS_TRY(catch_up(engine->group));
-        engine->committed = true;
+        engine->linger = LINGER;
     }
     engine->plan = plan;
     engine->ran |= 1U << CS_BETWEEN_NODES;
     collshim_status status =
         cs_algorithms[phase->algorithm].between_nodes(&engine->net, call, phase->piece);
     engine->plan = NULL;
-    engine->committed = false;
+    engine->linger = 0;
     return status;
 }
 

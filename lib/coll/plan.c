@@ -117,10 +117,11 @@ static bool uses(const cs_plan *plan, cs_algorithm_id algorithm) {
 
 static const char *obstacle(const cs_shape *shape, const cs_algorithm *algorithm) {
     if (algorithm->needs == CS_OFFERED_BY_TRANSPORT) {
-        return shape->offers ? "MPI's own collective would not give the right result for this type "
-                               "and reduction"
-               : shape->widest > 1 ? "it needs one rank per node, or COLLSHIM_BACKEND=mpi"
-                                   : "it needs MPI, and this group runs over Gloo";
+        return shape->offers ? "MPI's own collective would not give the right result, with the "
+                               "same bits on every rank and run, for this type and reduction"
+               : shape->widest > 1
+                   ? "it needs one rank per node, or COLLSHIM_BACKEND=mpi"
+                   : "it needs MPI at MPI_THREAD_MULTIPLE, which this group does not run over";
     }
     if (algorithm->level == CS_NETWORK && shape->nodes == 1) {
         return "it runs between nodes, and this group is on one. Use COLLSHIM_BACKEND=mpi or gloo, "

@@ -124,10 +124,11 @@ void cs_queue_wait(cs_collective *collective, double timeout) {
         }
         /* Yielding to the worker is no faster than sleeping, and takes time from it. */
         cs_bell_arm(&request->bell);
-        if (!cs_request_done(request)) {
-            cs_bell_sleep(&request->bell, NAP);
+        if (!cs_request_done(request) && (!pause.drives || pause.nap > 0)) {
+            cs_bell_sleep(&request->bell, pause.drives ? pause.nap : NAP);
         }
     }
+    cs_drive_progress(0); /* the worker may have left news of a failure to be sent */
 }
 
 bool cs_queue_close(cs_queue *queue, double patience) {

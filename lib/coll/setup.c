@@ -2,6 +2,7 @@
 
 #include "lib/coll/deadlines.h"
 #include "lib/coll/execute.h"
+#include "lib/coll/hand_over.h"
 #include "lib/control/watchdog.h"
 #include "lib/shm/pair.h"
 
@@ -84,19 +85,20 @@ static collshim_status open_node(cs_engine *engine, const cs_engine_terms *terms
 static collshim_status open_network(cs_engine *engine) {
     cs_members *group = engine->group;
     const collshim_transport *transport = group->control->transport;
-    engine->net = (cs_network){
-        .transport = transport,
-        .hooks = {engine, cs_pause_on_network, cs_execute_on_node, cs_execute_natively},
-        .layout = &engine->layout,
-        .rank = group->rank,
-        .size = group->size,
-        .world_ranks = group->world_ranks,
-        .tags = group->tags,
-        .lane_bytes = engine->shape.lane_bytes};
+    engine->net = (cs_network){.transport = transport,
+                               .hooks = {engine, cs_pause_on_network, cs_execute_on_node,
+                                         cs_execute_natively, cs_execute_has_failed},
+                               .layout = &engine->layout,
+                               .rank = group->rank,
+                               .size = group->size,
+                               .world_ranks = group->world_ranks,
+                               .tags = group->tags,
+                               .lane_bytes = engine->shape.lane_bytes};
     CS_TRY(cs_network_open(&engine->net));
     if (!engine->shape.offers) {
         return COLLSHIM_OK;
     }
+    CS_TRY(cs_agree_to_block(engine));
     cs_watchdog_arm(group, cs_members_timeout(group));
     collshim_status status =
         transport->team_open(transport->context, group->world_ranks, group->size,

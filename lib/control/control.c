@@ -12,6 +12,9 @@ bool cs_control_has_work(const cs_control *control) {
 }
 
 void cs_control_hand_over(cs_control *control) {
+    if (control->funneled) {
+        cs_drive_progress(0); /* no other thread can start what is queued */
+    }
     if (control->dozing && cs_control_has_work(control)) {
         control->dozing = false;
         cs_bell_wake(&control->wake_call);

@@ -6,6 +6,7 @@
 #include "base/index.h"
 #include "base/recorder.h"
 #include "lib/channel/channel.h"
+#include "lib/channel/lifeline.h"
 
 #include <pthread.h>
 
@@ -32,6 +33,7 @@ typedef struct cs_control {
     int size;
     bool has_peers; /* false for one rank, and for a mock */
     bool pings;     /* nobody else would notice a death on another node */
+    bool funneled;  /* on some rank, the transport moves only during the program's calls */
     unsigned spins; /* polls before a wait first yields */
     const cs_settings *settings;
     const cs_node *node;
@@ -41,11 +43,13 @@ typedef struct cs_control {
     pthread_mutex_t lock; /* guards the rest, each group's cs_roll, and all of point-to-point */
     cs_channel channel;
     LIST_HEAD(, cs_members) groups; /* those not yet left */
+    cs_members *world;              /* NULL once it is left */
     cs_index groups_by_handle;
     int group_count;
     uint32_t next_handle;
-    uint64_t next_id;  /* of a packet */
-    cs_parcels hellos; /* for groups that this rank has yet to join */
+    uint64_t next_id;   /* of a packet */
+    cs_parcels hellos;  /* for groups that this rank has yet to join */
+    cs_parcels spurned; /* stand for hellos that are yet to come, and that nothing waits for */
     LIST_HEAD(, cs_roll_call) roll_calls;
     int unattended; /* sends and receives that nobody waits for */
     bool tainted;   /* a group has failed, so stray messages may be about */
@@ -53,9 +57,21 @@ typedef struct cs_control {
      * collective of this number has succeeded. */
     uint64_t doubted_until;
     uint64_t world_calls; /* that succeeded; set when the world is left */
+    struct {
+        uint64_t world_call; /* the latest that had begun; a later one that succeeds outdates it */
+        char message[CS_MESSAGE_BYTES];
+    } first_error;
+    double delivery_timeout; /* how long ranks that are owed messages may take to confirm them */
+    uint64_t pings_sent;
+    cs_lifeline lifeline;
+    struct {
+        uint64_t ping; /* to the watched rank, once its lifeline has broken; else 0 */
+        cs_stopwatch watch;
+    } suspicion;
     enum { CS_OPEN, CS_CLOSING, CS_CLOSED } state;
 
     pthread_t service;
+    bool connected; /* the channel is open, and has peers */
     bool serving;
     bool dozing;       /* the service thread is in a long sleep */
     cs_bell wake_call; /* ends that sleep */

@@ -1,5 +1,6 @@
 #include "lib/control/diagnosis.h"
 
+#include "lib/control/absences.h"
 #include "lib/control/failure.h"
 #include "lib/control/roll_call.h"
 
@@ -12,7 +13,7 @@ static void name_call(const cs_members *group, const cs_trouble *trouble, cs_tex
         cs_text_add(text, "rank %d's ", group->rank);
         cs_text_add_call(text, &trouble->transfer);
     } else {
-        cs_text_add(text, "making the group");
+        cs_text_add(text, "%s", trouble->call);
     }
 }
 
@@ -20,7 +21,15 @@ static cs_question question_for(const cs_trouble *trouble) {
     return (cs_question){.collective = trouble->collective,
                          .only =
                              trouble->in_transfer ? trouble->transfer.peer : COLLSHIM_ANY_SOURCE,
-                         .await_stragglers = trouble->status == COLLSHIM_ERROR_MISMATCH};
+                         .await_stragglers = trouble->status == COLLSHIM_ERROR_MISMATCH,
+                         .presence_only = !trouble->collective && !trouble->in_transfer};
+}
+
+void cs_text_add_first_error(cs_text *text, const cs_members *group) {
+    if (group->roll.first_error) {
+        cs_first_error_note(group->control, group->roll.first_error);
+        cs_text_add(text, " The first error was: %s", group->roll.first_error);
+    }
 }
 
 void cs_diagnose(cs_members *group, const cs_trouble *trouble) {
@@ -28,7 +37,10 @@ void cs_diagnose(cs_members *group, const cs_trouble *trouble) {
         return;
     }
     char answers[CS_MESSAGE_BYTES - 512];
-    cs_roll_call_hold(group, question_for(trouble), answers, sizeof answers);
+    cs_findings found = cs_roll_call_hold(group, question_for(trouble), answers, sizeof answers);
+    if (cs_members_failure(group) != COLLSHIM_OK) {
+        return;
+    }
 
     char message[CS_MESSAGE_BYTES];
     cs_text text = cs_text_in(message, sizeof message);
@@ -44,13 +56,19 @@ void cs_diagnose(cs_members *group, const cs_trouble *trouble) {
     if (trouble->detail || trouble->status == COLLSHIM_ERROR_MISMATCH) {
         cs_text_add(&text, " %s", trouble->detail ? trouble->detail : advice);
     }
-    cs_members_failf(group, trouble->status, "%s", message);
+    cs_text_add_subgroup(&text, group);
+    if (found.some_left_after_error) {
+        cs_text_add_first_error(&text, group);
+    } else if (!found.some_are_missing && trouble->status != COLLSHIM_ERROR_MISMATCH) {
+        cs_text_add_absences(&text, group->control, trouble->status == COLLSHIM_ERROR_TIMEOUT);
+    }
+    cs_members_fail(group, trouble->status, message);
 }
 
 void cs_warn_of_stall(cs_members *group, const cs_trouble *trouble) {
     char answers[CS_MESSAGE_BYTES - 512];
-    bool first = cs_roll_call_hold(group, question_for(trouble), answers, sizeof answers);
-    if (first && cs_members_failure(group) == COLLSHIM_OK) {
+    cs_findings found = cs_roll_call_hold(group, question_for(trouble), answers, sizeof answers);
+    if (found.first_to_wait && cs_members_failure(group) == COLLSHIM_OK) {
         char message[CS_MESSAGE_BYTES];
         cs_text text = cs_text_in(message, sizeof message);
         name_call(group, trouble, &text);

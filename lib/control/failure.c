@@ -19,17 +19,41 @@ static uint64_t doubt_after(const cs_control *control, collshim_status status) {
     if (status == COLLSHIM_ERROR_MISMATCH || status == COLLSHIM_ERROR_PEER_LOST) {
         return 0;
     }
-    const cs_members *group;
-    LIST_FOREACH (group, &control->groups, roll.link) {
-        if (group->is_world) {
-            return cs_latest_collective(group) + 1;
-        }
-    }
-    return CS_FOR_GOOD;
+    return control->world ? cs_latest_collective(control->world) + 1 : CS_FOR_GOOD;
 }
 
-static void follow_failure(cs_members *group, uint64_t doubted_until) {
+uint64_t cs_world_calls(const cs_control *control) {
+    const cs_members *world = control->world;
+    if (!world) {
+        return control->world_calls;
+    }
+    /* None begins after a failure, so only the latest can have failed. */
+    uint64_t latest = cs_latest_collective(world);
+    return latest - (latest && cs_members_failure(world) != COLLSHIM_OK);
+}
+
+const char *cs_first_error(const cs_control *control) {
+    bool holds = control->first_error.message[0] &&
+                 cs_world_calls(control) <= control->first_error.world_call;
+    return holds ? control->first_error.message : NULL;
+}
+
+void cs_first_error_note(cs_control *control, const char *message) {
+    if (!cs_first_error(control)) {
+        control->first_error.world_call =
+            control->world ? cs_latest_collective(control->world) : CS_FOR_GOOD;
+        cs_text_copy(control->first_error.message, sizeof control->first_error.message, message);
+    }
+}
+
+cs_packet cs_failure_packet(const cs_members *group, cs_packet_kind kind) {
+    return (cs_packet){kind, .status = cs_members_failure(group), .id = group->roll.doubt};
+}
+
+static void follow_failure(cs_members *group) {
     cs_control *control = group->control;
+    uint64_t doubted_until = group->roll.doubt;
+    cs_first_error_note(control, group->health.message);
     control->tainted = true;
     control->doubted_until =
         doubted_until > control->doubted_until ? doubted_until : control->doubted_until;
@@ -46,19 +70,20 @@ void cs_members_fail(cs_members *group, collshim_status status, const char *mess
     if (!set_failure(group, status, message)) {
         return;
     }
-    cs_packet news = {
-        .kind = CS_FAILURE, .tag = (int32_t)status, .value = doubt_after(group->control, status)};
+    group->roll.doubt = doubt_after(group->control, status);
+    cs_packet news = cs_failure_packet(group, CS_FAILURE);
     for (int rank = 0; group->control->has_peers && rank < group->size; rank++) {
         if (rank != group->rank && group->roll.members[rank].greeted) {
             cs_members_post(group, rank, news, group->health.message);
         }
     }
-    follow_failure(group, news.value);
+    follow_failure(group);
 }
 
 void cs_members_note_failure(cs_members *group, const cs_packet *news) {
-    if (set_failure(group, (collshim_status)news->tag, cs_payload(news))) {
-        follow_failure(group, news->value);
+    if (set_failure(group, news->status, cs_payload(news))) {
+        group->roll.doubt = news->id;
+        follow_failure(group);
     }
 }
 
@@ -84,6 +109,26 @@ void cs_members_failf(cs_members *group, collshim_status status, const char *for
     va_end(arguments);
     cs_text_add_subgroup(&text, group);
     cs_members_fail(group, status, message);
+}
+
+void cs_members_fail_here(cs_members *group, collshim_status status, const char *format, ...) {
+    char message[CS_MESSAGE_BYTES];
+    cs_text text = cs_text_in(message, sizeof message);
+    cs_text_add_self(&text, group);
+    va_list arguments;
+    va_start(arguments, format);
+    cs_text_add_list(&text, format, arguments);
+    va_end(arguments);
+    cs_members_failf(group, status, "%s", message);
+}
+
+void cs_members_follow_parent(cs_members *group) {
+    cs_members *parent = group->roll.parent;
+    if (parent && cs_members_check(parent) != COLLSHIM_OK &&
+        set_failure(group, cs_members_failure(parent), parent->health.message)) {
+        group->roll.doubt = parent->roll.doubt;
+        follow_failure(group);
+    }
 }
 
 void cs_members_retire(cs_members *group) {

@@ -11,7 +11,24 @@ void cs_members_fail(cs_members *group, collshim_status status, const char *mess
 void cs_members_failf(cs_members *group, collshim_status status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+/* As cs_members_failf(), for a message that goes on from this rank's name. */
+void cs_members_fail_here(cs_members *group, collshim_status status, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* A packet that tells of the group's failure, if any. Its payload is to be the message. */
+cs_packet cs_failure_packet(const cs_members *group, cs_packet_kind kind);
 void cs_members_note_failure(cs_members *group, const cs_packet *news);
+
+/* How many collectives of the world have succeeded, or are under way. */
+uint64_t cs_world_calls(const cs_control *control);
+
+/* The first failure of any group since the world's last good collective, or NULL. It is most likely
+ * why this rank leaves its other groups, so their members are told. */
+const char *cs_first_error(const cs_control *control);
+void cs_first_error_note(cs_control *control, const char *message);
+
+/* A group that is still forming fails with its parent, whose members all hear of it. */
+void cs_members_follow_parent(cs_members *group);
 
 /* Makes calls on a group that has been left return an error. */
 void cs_members_retire(cs_members *group);

@@ -1,17 +1,19 @@
 #include "lib/control/joining.h"
 
-#include "base/clock.h"
 #include "base/hash.h"
 #include "base/try.h"
 #include "fallback/network.h"
+#include "lib/control/absences.h"
+#include "lib/control/diagnosis.h"
 #include "lib/control/failure.h"
+#include "lib/control/hellos.h"
 
 #include <stdlib.h>
 
 typedef struct joining {
     cs_members *group;
     cs_greeting *greeting;
-    uint64_t key; /* the same on all members */
+    uint64_t key;
     bool *absent; /* by rank of the parent, or of the world */
 } joining;
 
@@ -25,8 +27,7 @@ static int first_tag(const cs_control *control, uint32_t handle) {
 collshim_status cs_members_enrol(cs_members *group) {
     cs_control *control = group->control;
     if (control->group_count == COLLSHIM_MAX_GROUPS) {
-        return cs_error(COLLSHIM_ERROR_LIMIT, "group_create: there are already %d groups",
-                        COLLSHIM_MAX_GROUPS);
+        return cs_error(COLLSHIM_ERROR_LIMIT, "it already has %d groups", COLLSHIM_MAX_GROUPS);
     }
     const cs_members *other;
     do {
@@ -39,31 +40,92 @@ collshim_status cs_members_enrol(cs_members *group) {
     LIST_INSERT_HEAD(&control->groups, group, roll.link);
     cs_index_add(&control->groups_by_handle, &group->roll.entry, group->handle);
     control->group_count++;
+    control->world = group->is_world ? group : control->world;
     group->roll.members[group->rank] = (cs_member){.handle = group->handle, .greeted = true};
     return COLLSHIM_OK;
 }
 
-/* Takes the oldest greeting of each member for this list of ranks. Returns how many it took. */
-static int take_greetings(joining *state) {
+static int outer_rank(const cs_greeting *greeting, int member) {
+    return greeting->parent ? greeting->ranks[member] : member;
+}
+
+static int world_rank(const cs_greeting *greeting, int member) {
+    return greeting->parent ? greeting->parent->world_ranks[greeting->ranks[member]] : member;
+}
+
+/* Names the group until it has handles, and is the same on all members. */
+static uint64_t key_of(const cs_greeting *greeting) {
+    uint64_t key = greeting->parent ? greeting->parent->id : 0;
+    for (int member = 0; member < greeting->count; member++) {
+        key = cs_hash(key, (uint64_t)world_rank(greeting, member));
+    }
+    return key;
+}
+
+static const char *call_of(const cs_greeting *greeting) {
+    return greeting->parent ? "group_create" : "init";
+}
+
+/* Greetings are out of step after some failures, and the parent can then make no more groups. */
+static void fail_parent(const cs_greeting *greeting, collshim_status status, const char *message) {
+    if (greeting->parent) {
+        cs_members_fail(greeting->parent, status, message);
+    }
+}
+
+collshim_status cs_members_decline(cs_control *control, const cs_greeting *greeting,
+                                   collshim_status status) {
+    char message[CS_MESSAGE_BYTES];
+    cs_text text = cs_text_in(message, sizeof message);
+    cs_text_add(&text, "%s failed on %srank %d: %s", call_of(greeting),
+                greeting->parent && !greeting->parent->is_world ? "world " : "", control->rank,
+                collshim_last_error());
+    cs_view reason = cs_view_of(message);
+    cs_packet refusal = {CS_REFUSAL, .status = status, .id = key_of(greeting),
+                         .bytes = (uint32_t)text.length + 1};
+    while (world_rank(greeting, refusal.from) != control->rank) {
+        refusal.from++;
+    }
+    for (int member = 0; control->has_peers && member < greeting->count; member++) {
+        int peer = world_rank(greeting, member);
+        if (peer != control->rank &&
+            (cs_channel_post(&control->channel, peer, &refusal, &reason, 0) != COLLSHIM_OK ||
+             cs_hellos_spurn(control, refusal.id, peer) != COLLSHIM_OK)) {
+            fail_parent(greeting, status, message);
+        }
+    }
+    cs_control_hand_over(control);
+    return cs_error(status, "%s", message);
+}
+
+static void take_hello(joining *state, const cs_packet *hello) {
     cs_members *group = state->group;
-    int taken = 0;
+    group->roll.members[hello->from].greeted = true;
+    group->roll.members[hello->from].handle = (uint32_t)hello->tag;
+    if (hello->from == state->greeting->leader) {
+        state->greeting->bootstrap = hello->value;
+    }
+    group->id += cs_hash(hello->value, (uint64_t)hello->from);
+}
+
+/* Takes the oldest greeting of each member for this list of ranks, and counts `missing` down. */
+static collshim_status take_greetings(joining *state, int *missing) {
+    cs_members *group = state->group;
     for (cs_parcel *hello = TAILQ_FIRST(&group->control->hellos), *next; hello; hello = next) {
         next = TAILQ_NEXT(hello, link);
         const cs_packet *packet = &hello->packet;
         if (packet->id != state->key || group->roll.members[packet->from].greeted) {
             continue;
         }
-        group->roll.members[packet->from].greeted = true;
-        group->roll.members[packet->from].handle = (uint32_t)packet->tag;
-        if (packet->from == state->greeting->leader) {
-            state->greeting->bootstrap = packet->value;
+        if (packet->kind == CS_REFUSAL) {
+            return cs_error((collshim_status)packet->status, "%s", cs_payload(packet));
         }
-        group->id += cs_hash(packet->value, (uint64_t)packet->from);
+        take_hello(state, packet);
         TAILQ_REMOVE(&group->control->hellos, hello, link);
         free(hello);
-        taken++;
+        --*missing;
     }
-    return taken;
+    return COLLSHIM_OK;
 }
 
 /* Marks the absent members, or with `only_gone` those that will never come. */
@@ -71,7 +133,7 @@ static bool find_absent(joining *state, bool only_gone) {
     const cs_members *group = state->group;
     bool any = false;
     for (int rank = 0; rank < group->size; rank++) {
-        int outer = state->greeting->parent ? state->greeting->ranks[rank] : rank;
+        int outer = outer_rank(state->greeting, rank);
         bool gone =
             group->control->channel.endpoints[group->world_ranks[rank]].presence != CS_PRESENT ||
             (state->greeting->parent && state->greeting->parent->roll.members[outer].left);
@@ -80,40 +142,82 @@ static bool find_absent(joining *state, bool only_gone) {
     return any;
 }
 
-static void name_absent(const joining *state, const char *opening, double waited) {
-    char ranks[CS_MESSAGE_BYTES / 2];
-    cs_text text = cs_text_in(ranks, sizeof ranks);
-    cs_text_add_ranks(&text, state->absent, state->group->control->size);
-    cs_error_format("%s %s after %.1f s: %s did not join. All %d members must make the same call.",
-                    state->greeting->parent ? "group_create" : "init", opening, waited, ranks,
-                    state->group->size);
+static void name_absent(cs_text *text, const joining *state, const char *opening, double waited) {
+    const cs_members *parent = state->greeting->parent;
+    cs_text_add(text, "%s %s after %.1f s: ", call_of(state->greeting), opening, waited);
+    cs_text_add_members(text, parent ? parent : state->group, state->absent);
+    cs_text_add(text, " did not join. All %d members must make the same call.", state->group->size);
+}
+
+static void give_up(const joining *state, collshim_status status, double waited) {
+    char message[CS_MESSAGE_BYTES];
+    cs_text text = cs_text_in(message, sizeof message);
+    bool timed_out = status == COLLSHIM_ERROR_TIMEOUT;
+    name_absent(&text, state, timed_out ? "timed out" : "found that a member has left or was lost",
+                waited);
+    cs_text_add_absences(&text, state->group->control, timed_out);
+    if (state->greeting->parent) {
+        cs_text_add_first_error(&text, state->greeting->parent);
+    }
+    fail_parent(state->greeting, status, message);
+    cs_members_follow_parent(state->group);
+    cs_members_fail(state->group, status, message);
+}
+
+static void warn(const joining *state, double waited) {
+    char message[CS_MESSAGE_BYTES];
+    cs_text text = cs_text_in(message, sizeof message);
+    name_absent(&text, state, "is still waiting", waited);
+    cs_log(CS_LOG_WARN, "%s", message);
 }
 
 static collshim_status await_greetings(joining *state) {
     cs_members *group = state->group;
     bool warned = false;
     cs_wait wait = {0};
-    for (int missing = group->size - 1; (missing -= take_greetings(state));) {
-        if (state->greeting->parent) {
-            CS_TRY(cs_members_check(state->greeting->parent));
+    for (int missing = group->size - 1;;) {
+        CS_TRY(take_greetings(state, &missing));
+        if (!missing) {
+            return COLLSHIM_OK;
         }
+        cs_members_follow_parent(group);
+        CS_TRY(cs_members_check(group));
         double waited = cs_stopwatch_read(&wait.watch);
         if (find_absent(state, true)) {
-            name_absent(state, "found that a member has left or was lost", waited);
-            return COLLSHIM_ERROR_PEER_LOST;
-        }
-        if (waited > cs_members_timeout(group) && find_absent(state, false)) {
-            name_absent(state, "timed out", waited);
-            return COLLSHIM_ERROR_TIMEOUT;
-        }
-        if (!warned && waited > group->control->settings->warn_after && find_absent(state, false)) {
+            give_up(state, COLLSHIM_ERROR_PEER_LOST, waited);
+        } else if (waited > cs_members_timeout(group) && find_absent(state, false)) {
+            give_up(state, COLLSHIM_ERROR_TIMEOUT, waited);
+        } else if (!warned && waited > group->control->settings->warn_after &&
+                   find_absent(state, false)) {
             warned = true;
-            name_absent(state, "is still waiting", waited);
-            cs_log(CS_LOG_WARN, "%s", collshim_last_error());
+            warn(state, waited);
+        } else {
+            cs_control_poll(group->control, &wait);
         }
-        cs_control_poll(group->control, &wait);
     }
-    return COLLSHIM_OK;
+}
+
+static void post_hellos(const joining *state, cs_packet hello) {
+    cs_members *group = state->group;
+    for (int rank = 0; rank < group->size; rank++) {
+        if (rank != group->rank && cs_members_post(group, rank, hello, NULL) != COLLSHIM_OK) {
+            cs_members_fail_here(group, COLLSHIM_ERROR_NO_MEMORY, " has no memory to make a group");
+            fail_parent(state->greeting, COLLSHIM_ERROR_NO_MEMORY, group->health.message);
+        }
+    }
+}
+
+/* Each call takes one greeting of each member, if only later, so that all stay in step. */
+static void spurn_the_rest(const joining *state) {
+    cs_members *group = state->group;
+    cs_saved_error cause = cs_error_save();
+    for (int rank = 0; rank < group->size; rank++) {
+        if (!group->roll.members[rank].greeted &&
+            cs_hellos_spurn(group->control, state->key, group->world_ranks[rank]) != COLLSHIM_OK) {
+            fail_parent(state->greeting, COLLSHIM_ERROR_NO_MEMORY, cause.message);
+        }
+    }
+    cs_error_restore(&cause);
 }
 
 static collshim_status greet(joining *state) {
@@ -128,18 +232,16 @@ static collshim_status greet(joining *state) {
     if (group->alone) {
         return COLLSHIM_OK;
     }
-    if (state->greeting->parent) {
-        /* The others' greetings may be followed by unread news that they have given up. */
-        while (cs_control_progress(group->control)) {
-        }
-        CS_TRY(cs_members_check(state->greeting->parent));
+    /* The others' greetings may be followed by unread news that they have given up. */
+    while (cs_control_progress(group->control)) {
     }
-    for (int rank = 0; rank < group->size; rank++) {
-        if (rank != group->rank) {
-            CS_TRY(cs_members_post(group, rank, hello, NULL));
-        }
-    }
+    cs_members_follow_parent(group);
+    CS_TRY(cs_members_check(group));
+    post_hellos(state, hello);
     collshim_status status = await_greetings(state);
+    if (status != COLLSHIM_OK) {
+        spurn_the_rest(state);
+    }
     cs_control_hand_over(group->control);
     for (int rank = 0; rank < group->size; rank++) {
         group->tags[rank] = first_tag(group->control, group->roll.members[rank].handle);
@@ -151,43 +253,11 @@ static collshim_status greet(joining *state) {
 }
 
 collshim_status cs_members_greet(cs_members *group, cs_greeting *greeting) {
-    cs_members *parent = greeting->parent;
-    joining state = {group, greeting, parent ? parent->id : 0,
+    joining state = {group, greeting, key_of(greeting),
                      calloc((size_t)group->control->size, sizeof *state.absent)};
-    for (int rank = 0; rank < group->size; rank++) {
-        state.key = cs_hash(state.key, (uint64_t)group->world_ranks[rank]);
-    }
-    collshim_status status = state.absent ? greet(&state) : cs_no_memory();
+    group->roll.parent = greeting->parent;
+    collshim_status status =
+        state.absent ? greet(&state) : cs_members_decline(group->control, greeting, cs_no_memory());
     free(state.absent);
-    if (status != COLLSHIM_OK && parent) {
-        /* Greetings are now out of step, so the parent can make no more groups. */
-        cs_saved_error cause = cs_error_save();
-        cs_members_fail(parent, status, cause.message);
-        cs_error_restore(&cause);
-    }
     return status;
-}
-
-void cs_members_say_goodbye(cs_members *group, int exit_status) {
-    cs_packet goodbye = {
-        .kind = CS_GOODBYE, .value = cs_latest_collective(group), .tag = exit_status};
-    for (int rank = 0; group->control->has_peers && rank < group->size; rank++) {
-        if (rank != group->rank && group->roll.members[rank].greeted) {
-            cs_members_post(group, rank, goodbye, NULL);
-        }
-    }
-    cs_control_hand_over(group->control);
-}
-
-void cs_members_withdraw(cs_members *group) {
-    cs_control *control = group->control;
-    if (group->is_world) { /* none begins after a failure, so only the latest can have failed */
-        uint64_t latest = cs_latest_collective(group);
-        control->world_calls = latest - (latest && cs_members_failure(group) != COLLSHIM_OK);
-    }
-    cs_members_retire(group);
-    LIST_REMOVE(group, roll.link);
-    cs_index_remove(&control->groups_by_handle, &group->roll.entry);
-    control->group_count--;
-    group->roll.stage = CS_LEFT;
 }

@@ -1,4 +1,4 @@
-/* Joining and leaving a group. Each member greets every other over the control channel, so
+/* Joining a group. Each member greets every other over the control channel, so
  * non-members take no part, and each can name those that are absent. All need the control lock. */
 #ifndef CS_CONTROL_JOINING_H
 #define CS_CONTROL_JOINING_H
@@ -8,6 +8,7 @@
 typedef struct cs_greeting {
     cs_members *parent; /* NULL for the world */
     const int *ranks;   /* the members' ranks in the parent */
+    int count;
     int leader;         /* the first member on this rank's node */
     uint64_t bootstrap; /* of the node's memory: this rank's own, if any, and then the leader's */
 } cs_greeting;
@@ -15,12 +16,13 @@ typedef struct cs_greeting {
 /* Gives the group a handle, and has the service thread deliver its packets. */
 collshim_status cs_members_enrol(cs_members *group);
 
-/* Waits for all members, and settles the group's id and tags. A failure also fails the parent. */
+/* Waits for all members, and settles the group's id and tags. If one has declined, this returns its
+ * error. If one does not come, the group and its parent fail. */
 collshim_status cs_members_greet(cs_members *group, cs_greeting *greeting);
 
-void cs_members_say_goodbye(cs_members *group, int exit_status);
-
-/* Undoes cs_members_enrol(). Later calls on the group return an error. */
-void cs_members_withdraw(cs_members *group);
+/* In place of greeting: has every member's call return `status` and this thread's last error, at
+ * once. The parent stays usable. */
+collshim_status cs_members_decline(cs_control *control, const cs_greeting *greeting,
+                                   collshim_status status);
 
 #endif

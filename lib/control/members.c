@@ -22,11 +22,35 @@ void cs_members_free(cs_members *group) {
     free(group->world_ranks);
     free(group->tags);
     free(group->roll.members);
+    free(group->roll.first_error);
 }
 
 void cs_members_release(cs_members *group) {
     if (atomic_fetch_sub(&group->references, 1) == 1) {
         group->destroy(group);
+    }
+}
+
+void cs_text_add_members(cs_text *text, const cs_members *group, const bool *chosen) {
+    cs_text_add_ranks(text, chosen, group->size);
+    bool *in_world = calloc((size_t)group->control->size, sizeof *in_world);
+    bool differ = false;
+    for (int rank = 0; in_world && rank < group->size; rank++) {
+        in_world[group->world_ranks[rank]] = chosen[rank];
+        differ |= chosen[rank] && group->world_ranks[rank] != rank;
+    }
+    if (differ) {
+        cs_text_add(text, " (world ");
+        cs_text_add_ranks(text, in_world, group->control->size);
+        cs_text_add(text, ")");
+    }
+    free(in_world);
+}
+
+void cs_text_add_self(cs_text *text, const cs_members *group) {
+    cs_text_add(text, "rank %d", group->rank);
+    if (group->rank != group->control->rank) {
+        cs_text_add(text, " (world rank %d)", group->control->rank);
     }
 }
 
@@ -37,17 +61,6 @@ collshim_status cs_members_post(cs_members *group, int member, cs_packet packet,
     packet.bytes = text ? (uint32_t)strlen(text) + 1 : 0;
     return cs_channel_post(&group->control->channel, group->world_ranks[member], &packet, &payload,
                            0);
-}
-
-void cs_members_note_goodbye(cs_members *group, const cs_packet *packet) {
-    cs_member *member = &group->roll.members[packet->from];
-    member->left = true;
-    member->collectives = packet->value;
-    member->exit_status = packet->tag;
-    if (packet->value < atomic_load(&group->health.last_possible)) {
-        atomic_store(&group->health.last_possible, packet->value);
-    }
-    group->control->tainted |= cs_latest_collective(group) > packet->value;
 }
 
 void cs_members_note_loss(cs_members *group, int world_rank) {

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/process.h"
+#include "base/text.h"
 #include "lib/control/control.h"
 #include "lib/control/sequence.h"
 
@@ -12,10 +13,17 @@ typedef struct cs_member {
     uint32_t handle; /* its own name for the group */
     bool greeted;
     bool left;
+    bool left_after_error;
     bool lost;
     int exit_status;
     uint64_t collectives; /* that it made before it left */
 } cs_member;
+
+/* The latest blocking call of the transport that the watchdog has seen. */
+typedef struct cs_watched_call {
+    uint64_t call;
+    cs_stopwatch watch, since_loss, since_failure;
+} cs_watched_call;
 
 /* Under the control lock. */
 typedef struct cs_roll {
@@ -24,6 +32,10 @@ typedef struct cs_roll {
     enum { CS_FORMING, CS_FORMED, CS_LEAVING, CS_LEFT } stage;
     cs_member *members; /* by rank */
     void *messages;     /* for cs_message_hooks */
+    cs_members *parent; /* while the group forms */
+    uint64_t doubt;     /* that came with its failure; see cs_control's doubted_until */
+    char *first_error;  /* of the first member that left after one, or NULL */
+    cs_watched_call watchdog;
 } cs_roll;
 
 /* What a running call needs to know. It is atomic, so that a call takes no lock. */
@@ -31,7 +43,8 @@ typedef struct cs_health {
     _Atomic collshim_status failure; /* once it is set, `message` never changes */
     _Atomic uint64_t last_possible;  /* later collectives lack a rank that has left */
     _Atomic double timeout;
-    _Atomic double native_deadline; /* while a blocking call of the transport runs, else 0 */
+    _Atomic double native_timeout; /* while a blocking call of the transport runs, else 0 */
+    _Atomic uint64_t native_calls;
     atomic_bool member_lost;
     atomic_bool failure_ended_a_request;
     atomic_bool failure_known; /* to the program */
@@ -77,8 +90,13 @@ static inline void cs_members_retain(cs_members *group) {
 
 void cs_members_release(cs_members *group);
 
-/* These three need the control lock. */
-void cs_members_note_goodbye(cs_members *group, const cs_packet *packet);
+/* Adds the `chosen` members as cs_text_add_ranks() does, and their world ranks if those differ. */
+void cs_text_add_members(cs_text *text, const cs_members *group, const bool *chosen);
+
+/* The same for this rank alone. */
+void cs_text_add_self(cs_text *text, const cs_members *group);
+
+/* These two need the control lock. */
 void cs_members_note_loss(cs_members *group, int world_rank);
 
 /* Sends a packet to a member. `text`, if given, is its payload. */

@@ -1,15 +1,14 @@
 #include "lib/control/roll_call.h"
 
 #include "base/clock.h"
+#include "lib/control/absences.h"
+#include "lib/control/failure.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 enum { WORDS_BYTES = 384, MOST_CLAUSES = 8 };
 
-static const double PATIENCE = 0.75;
-static const double PATIENCE_PER_RANK = 0.01;
 static const double PATIENCE_FOR_STRAGGLERS = 0.25;
 
 /* In the order of a report, which puts those to blame first. */
@@ -90,13 +89,19 @@ static void describe_self(const cs_members *group, uint64_t collective, reply *m
 }
 
 void cs_roll_call_answer(cs_members *group, const cs_packet *query) {
+    /* A rank that is still forming the group may not have taken the asker's greeting yet. */
+    if (!group->roll.members[query->from].greeted) {
+        return;
+    }
+    if (cs_members_failure(group) != COLLSHIM_OK) { /* the asker has yet to hear of it */
+        cs_members_post(group, query->from, cs_failure_packet(group, CS_FAILURE),
+                        group->health.message);
+        return;
+    }
     reply mine;
     describe_self(group, query->value, &mine);
-    /* A rank that is still forming the group may not have taken the asker's greeting yet. */
-    if (group->roll.members[query->from].greeted) {
-        cs_packet answer = {.kind = CS_ANSWER, .id = query->id, .tag = (int32_t)mine.standing};
-        cs_members_post(group, query->from, answer, mine.words);
-    }
+    cs_packet answer = {.kind = CS_ANSWER, .id = query->id, .tag = (int32_t)mine.standing};
+    cs_members_post(group, query->from, answer, mine.words);
 }
 
 void cs_roll_call_note(cs_control *control, const cs_packet *answer) {
@@ -105,7 +110,7 @@ void cs_roll_call_note(cs_control *control, const cs_packet *answer) {
         if (call->id == answer->id) {
             reply *theirs = &call->replies[answer->from];
             theirs->standing = (standing)answer->tag;
-            snprintf(theirs->words, sizeof theirs->words, "%s", cs_payload(answer));
+            cs_text_copy(theirs->words, sizeof theirs->words, cs_payload(answer));
         }
     }
 }
@@ -145,7 +150,7 @@ static void ask(cs_members *group, cs_roll_call *call, uint64_t collective, stan
             }
         }
     }
-    double patience = PATIENCE + PATIENCE_PER_RANK * group->size;
+    double patience = cs_patience_for(group->size);
     cs_wait wait = {0};
     while (any_is(group, call->replies, SILENT) && cs_members_failure(group) == COLLSHIM_OK &&
            cs_control_poll(group->control, &wait) < patience) {
@@ -173,7 +178,9 @@ static void collect(cs_members *group, cs_question question, cs_roll_call *call)
 }
 
 /* Adds the clause of all ranks that say what `first` says, and takes them off the list. */
-static void add_clause(cs_text *text, reply *replies, bool *chosen, int size, int first) {
+static void add_clause(cs_text *text, const cs_members *group, reply *replies, bool *chosen,
+                       int first) {
+    int size = group->size;
     reply said = replies[first];
     int count = 0;
     for (int rank = 0; rank < size; rank++) {
@@ -185,13 +192,17 @@ static void add_clause(cs_text *text, reply *replies, bool *chosen, int size, in
         count += chosen[rank];
     }
     cs_text_add(text, text->length ? ", " : "");
-    cs_text_add_ranks(text, chosen, size);
+    if (said.standing <= ELSEWHERE) {
+        cs_text_add_members(text, group, chosen);
+    } else {
+        cs_text_add_ranks(text, chosen, size);
+    }
     if (said.standing == LOST) {
-        cs_text_add(text, " %s lost (killed, crashed or unreachable)", count > 1 ? "were" : "was");
+        cs_text_add_lost(text, count);
     } else if (said.standing == LEFT) {
         cs_text_add(text, " %s left%s", count > 1 ? "have" : "has", said.words);
     } else if (said.standing == SILENT) {
-        cs_text_add(text, " did not answer (stopped, killed or cut off)");
+        cs_text_add_silent(text, group->control);
     } else {
         cs_text_add(text, " %s", said.words);
     }
@@ -208,14 +219,16 @@ static void sum_up(reply *replies, int size, bool calls_named) {
     }
 }
 
-static void report(cs_text *text, reply *replies, bool *chosen, int size) {
+static void report(cs_text *text, const cs_members *group, reply *replies) {
+    int size = group->size;
+    bool *chosen = (bool *)(replies + size);
     int clauses = 0;
     for (standing next = LOST; next < UNASKED; next++) {
         for (int rank = 0; rank < size; rank++) {
             if (replies[rank].standing != next) {
                 continue;
             }
-            add_clause(text, replies, chosen, size, rank);
+            add_clause(text, group, replies, chosen, rank);
             if (++clauses == MOST_CLAUSES) {
                 sum_up(replies, size, next >= INSIDE);
             }
@@ -223,24 +236,36 @@ static void report(cs_text *text, reply *replies, bool *chosen, int size) {
     }
 }
 
-bool cs_roll_call_hold(cs_members *group, cs_question question, char *answers, size_t capacity) {
+static cs_findings judge(const cs_members *group, cs_question question, reply *replies) {
+    cs_findings found = {.first_to_wait = true};
+    for (int rank = 0; rank < group->size; rank++) {
+        standing theirs = replies[rank].standing;
+        found.first_to_wait &= rank >= group->rank || theirs != INSIDE;
+        found.some_are_missing |= theirs == LOST || theirs == SILENT;
+        found.some_left_after_error |= theirs == LEFT && group->roll.members[rank].left_after_error;
+        if (question.presence_only && theirs == ELSEWHERE) {
+            replies[rank] = (reply){INSIDE, "came"};
+        }
+    }
+    return found;
+}
+
+cs_findings cs_roll_call_hold(cs_members *group, cs_question question, char *answers,
+                              size_t capacity) {
     cs_text text = cs_text_in(answers, capacity);
     cs_roll_call call = {.id = group->control->next_id++,
                          .replies = calloc((size_t)group->size, sizeof(reply) + sizeof(bool))};
     if (!call.replies) {
         cs_text_add(&text, "there is no memory to ask the other ranks");
-        return true;
+        return (cs_findings){.first_to_wait = true};
     }
     LIST_INSERT_HEAD(&group->control->roll_calls, &call, link);
     collect(group, question, &call);
     LIST_REMOVE(&call, link);
     cs_control_hand_over(group->control);
 
-    bool first = true;
-    for (int rank = 0; rank < group->rank; rank++) {
-        first &= call.replies[rank].standing != INSIDE;
-    }
-    report(&text, call.replies, (bool *)(call.replies + group->size), group->size);
+    cs_findings found = judge(group, question, call.replies);
+    report(&text, group, call.replies);
     free(call.replies);
-    return first;
+    return found;
 }

@@ -9,11 +9,18 @@ typedef struct cs_question {
     uint64_t collective;   /* what each made of this one; with 0, just what each is doing */
     int only;              /* the rank to ask, or COLLSHIM_ANY_SOURCE for all */
     bool await_stragglers; /* gives ranks a moment to reach the collective */
+    bool presence_only;    /* leaves out what those that answer are doing */
 } cs_question;
 
-/* Writes the answers, with ranks that say the same together. Drops the lock while it waits.
- * Returns whether no lower rank waits in that collective too. */
-bool cs_roll_call_hold(cs_members *group, cs_question question, char *answers, size_t capacity);
+typedef struct cs_findings {
+    bool first_to_wait;    /* no lower rank waits in that collective too */
+    bool some_are_missing; /* lost or silent */
+    bool some_left_after_error;
+} cs_findings;
+
+/* Writes the answers, with ranks that say the same together. Drops the lock while it waits. */
+cs_findings cs_roll_call_hold(cs_members *group, cs_question question, char *answers,
+                              size_t capacity);
 
 void cs_roll_call_answer(cs_members *group, const cs_packet *query);
 void cs_roll_call_note(cs_control *control, const cs_packet *answer);

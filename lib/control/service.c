@@ -3,12 +3,16 @@
 #include "base/clock.h"
 #include "base/thread.h"
 #include "base/try.h"
+#include "lib/control/absences.h"
 #include "lib/control/failure.h"
+#include "lib/control/farewell.h"
+#include "lib/control/hellos.h"
+#include "lib/control/joining.h"
+#include "lib/control/leaving.h"
 #include "lib/control/roll_call.h"
 #include "lib/control/watchdog.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 /* With nothing under way, the thread only has to answer queries and notice deaths. */
 static const double DOZE = 20e-3;
@@ -17,27 +21,26 @@ enum { CHECKS_PER_PING = 10 };
 /* Control packets come in bursts, so it stays alert for this long after one. */
 static const double ALERT_FOR = 10e-3;
 
-/* How long peers may stay silent before a rank stops waiting for their farewell. */
-static const double PATIENCE = 5;
-static const double PATIENCE_AFTER_FAILURE = 0.5;
-
 static void deliver_to_job(cs_control *control, const cs_packet *packet) {
-    if (packet->kind == CS_HELLO) {
-        cs_parcel *kept = cs_parcel_new(packet, 0);
-        if (kept) { /* otherwise its sender is reported as absent */
-            TAILQ_INSERT_TAIL(&control->hellos, kept, link);
-        }
-    } else if (packet->kind == CS_FAREWELL) {
-        control->tainted |= packet->value;
-        control->channel.endpoints[packet->source].presence = CS_DEPARTED;
-        cs_packet reply = {.kind = CS_FAREWELL, .value = control->tainted};
-        cs_channel_post(&control->channel, packet->source, &reply, NULL, 0);
+    switch (packet->kind) {
+    case CS_HELLO:
+    case CS_REFUSAL:
+        cs_hellos_keep(control, packet);
+        break;
+    case CS_WITHDRAWAL:
+        cs_members_note_withdrawal(control, packet);
+        break;
+    case CS_FAREWELL:
+        cs_farewell_answer(control, packet);
+        break;
+    default:
+        cs_absences_deliver(control, packet);
     }
 }
 
 static void deliver(void *context, const cs_packet *packet) {
     cs_control *control = context;
-    if (packet->kind == CS_HELLO || packet->kind >= CS_PING) {
+    if (packet->kind >= CS_HELLO) {
         deliver_to_job(control, packet);
         return;
     }
@@ -74,6 +77,15 @@ static void lose(void *context, int peer) {
     }
 }
 
+static void fail(void *context, collshim_status status) {
+    cs_control *control = context;
+    cs_saved_error cause = cs_error_save();
+    cs_members *group;
+    LIST_FOREACH (group, &control->groups, roll.link) {
+        cs_members_fail_here(group, status, " cannot use the network: %s", cause.message);
+    }
+}
+
 static void doze(cs_control *control, double seconds) {
     control->dozing = true;
     cs_bell_arm(&control->wake_call);
@@ -95,6 +107,7 @@ static void ping(cs_members *group) {
 
 static void check_peers(cs_control *control, bool may_ping) {
     cs_channel_check_node(&control->channel);
+    cs_absences_check_lifeline(control);
     cs_members *group;
     LIST_FOREACH (group, &control->groups, roll.link) {
         if (may_ping && (control->messages.any_pending(group->roll.messages) ||
@@ -118,7 +131,7 @@ static void serve(void *argument) {
         if (now - checked > CHECK_EVERY) {
             checked = now;
             check_peers(control, ++checks % CHECKS_PER_PING == 0 && control->pings);
-            cs_watchdog_check(control, now);
+            cs_watchdog_check(control);
         }
         if (cs_control_progress(control)) {
             last_packet = now;
@@ -142,58 +155,31 @@ collshim_status cs_service_start(cs_control *control) {
                                     .transport = control->transport,
                                     .deliver = deliver,
                                     .lose = lose,
-                                    .context = control};
+                                    .fail = fail,
+                                    .context = control,
+                                    .funneled = control->funneled};
     CS_TRY(cs_channel_open(&control->channel));
     if (!control->has_peers) {
         return COLLSHIM_OK;
     }
-    control->serving = true;
+    control->connected = control->serving = true;
     collshim_status status = cs_thread_start(&control->service, "collshim-serve", serve, control);
     if (status != COLLSHIM_OK) {
         control->serving = false;
+        cs_control_lock(control);
+        status = cs_members_decline(control, &(cs_greeting){.count = control->size}, status);
+        cs_control_unlock(control);
     }
     return status;
 }
 
-static bool all_departed(const cs_control *control) {
-    for (int peer = 0; peer < control->size; peer++) {
-        if (peer != control->rank && control->channel.endpoints[peer].presence == CS_PRESENT) {
-            return false;
-        }
-    }
-    return !cs_channel_busy(&control->channel);
-}
-
-/* A peer's service thread answers a farewell with its own. That proves that all this rank sent has
- * arrived, which closing a connection would otherwise put at risk. */
-static void say_farewell(cs_control *control) {
-    for (int peer = 0; peer < control->size; peer++) {
-        if (peer != control->rank) {
-            cs_packet farewell = {.kind = CS_FAREWELL, .value = control->tainted};
-            cs_channel_post(&control->channel, peer, &farewell, NULL, 0);
-        }
-    }
-    for (cs_wait wait = {0}; !all_departed(control);) {
-        double silence = cs_control_poll(control, &wait);
-        if (control->channel.moved) {
-            wait = (cs_wait){0};
-        } else if (silence > (control->tainted ? PATIENCE_AFTER_FAILURE : PATIENCE)) {
-            control->tainted = true;
-            control->doubted_until = CS_FOR_GOOD;
-            return;
-        }
-    }
-}
-
-bool cs_service_close(cs_control *control) {
+bool cs_service_close(cs_control *control, collshim_status *delivery) {
     cs_control_lock(control);
     bool closes = control->state == CS_OPEN && LIST_EMPTY(&control->groups);
     bool stops = closes && control->serving;
     if (closes) {
         control->state = CS_CLOSING;
-    }
-    if (stops) {
-        say_farewell(control);
+        *delivery = control->connected ? cs_farewell_say(control) : COLLSHIM_OK;
         control->serving = false;
     }
     cs_control_unlock(control);
@@ -207,6 +193,7 @@ bool cs_service_close(cs_control *control) {
         cs_control_unlock(control);
         cs_channel_close(&control->channel);
         cs_parcels_free(&control->hellos);
+        cs_parcels_free(&control->spurned);
         cs_index_free(&control->groups_by_handle);
     }
     return closes;

@@ -9,7 +9,7 @@
 collshim_status cs_service_start(cs_control *control);
 
 /* Once no group is left: says farewell, ends the thread and closes the channel. Returns whether
- * this call did so. */
-bool cs_service_close(cs_control *control);
+ * this call did so, and then stores what cs_farewell_say() gave. */
+bool cs_service_close(cs_control *control, collshim_status *delivery);
 
 #endif

@@ -1,6 +1,5 @@
 #include "lib/control/watchdog.h"
 
-#include "base/clock.h"
 #include "lib/control/diagnosis.h"
 
 #include <stdlib.h>
@@ -9,47 +8,67 @@
 static const double GRACE = 2;
 
 void cs_watchdog_arm(cs_members *group, double timeout) {
-    atomic_store(&group->health.native_deadline, cs_now() + timeout);
+    atomic_fetch_add(&group->health.native_calls, 1);
+    atomic_store(&group->health.native_timeout, timeout);
 }
 
 void cs_watchdog_disarm(cs_members *group) {
-    atomic_store(&group->health.native_deadline, 0);
+    atomic_store(&group->health.native_timeout, 0);
 }
 
 static void end_job(cs_members *group) {
     cs_control *control = group->control;
-    cs_log(CS_LOG_ERROR,
-           "%s Rank %d is stuck in a blocking MPI call that cannot be taken back, so the job is "
-           "being aborted.",
-           group->health.message, group->rank);
+    cs_log(
+        CS_LOG_ERROR,
+        "%s World rank %d is stuck in a blocking MPI call that cannot be taken back, so the job is "
+        "being aborted.",
+        group->health.message, control->rank);
     if (control->transport && control->transport->abort_job) {
         control->transport->abort_job(control->transport->context);
     }
     _Exit(EXIT_FAILURE);
 }
 
-void cs_watchdog_check(cs_control *control, double now) {
+/* Seconds that the group's blocking call has been seen to run. */
+static double time_call(cs_members *group) {
+    uint64_t call = atomic_load(&group->health.native_calls);
+    if (call != group->roll.watchdog.call) {
+        group->roll.watchdog = (cs_watched_call){.call = call};
+    }
+    return cs_stopwatch_read(&group->roll.watchdog.watch);
+}
+
+/* Returns whether it dropped the lock. */
+static bool check(cs_members *group, double timeout) {
+    double seconds = time_call(group);
+    cs_watched_call *watched = &group->roll.watchdog;
+    if (cs_members_failure(group) != COLLSHIM_OK) {
+        if (cs_stopwatch_read(&watched->since_failure) > GRACE) {
+            end_job(group);
+        }
+        return false;
+    }
+    bool lost =
+        atomic_load(&group->health.member_lost) && cs_stopwatch_read(&watched->since_loss) > GRACE;
+    if (!lost && seconds <= timeout) {
+        return false;
+    }
+    cs_members_retain(group);
+    cs_diagnose(group,
+                &(cs_trouble){.status = lost ? COLLSHIM_ERROR_PEER_LOST : COLLSHIM_ERROR_TIMEOUT,
+                              .collective = cs_latest_collective(group),
+                              .call = "making the group",
+                              .waited = timeout});
+    cs_members_release(group);
+    return true;
+}
+
+void cs_watchdog_check(cs_control *control) {
     cs_members *group;
     LIST_FOREACH (group, &control->groups, roll.link) {
-        double deadline = atomic_load(&group->health.native_deadline);
-        bool failed = cs_members_failure(group) != COLLSHIM_OK;
-        bool lost = atomic_load(&group->health.member_lost);
-        if (deadline == 0) {
-            continue;
-        }
-        if ((failed || lost) && deadline > now + GRACE) {
-            atomic_compare_exchange_strong(&group->health.native_deadline, &deadline, now + GRACE);
-        } else if (now > deadline && failed) {
-            end_job(group);
-        } else if (now > deadline) {
-            cs_members_retain(group);
-            cs_trouble trouble = {.status =
-                                      lost ? COLLSHIM_ERROR_PEER_LOST : COLLSHIM_ERROR_TIMEOUT,
-                                  .collective = cs_latest_collective(group),
-                                  .waited = cs_members_timeout(group)};
-            cs_diagnose(group, &trouble);
-            cs_members_release(group);
-            return; /* the lock was dropped, so the list may have changed */
+        double timeout = atomic_load(&group->health.native_timeout);
+        if (timeout > 0 && check(group, timeout)) {
+            return; /* the list may have changed */
         }
     }
 }

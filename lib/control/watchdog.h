@@ -10,6 +10,6 @@ void cs_watchdog_arm(cs_members *group, double timeout);
 void cs_watchdog_disarm(cs_members *group);
 
 /* For the service thread, with the control lock. Does not return if a call is stuck. */
-void cs_watchdog_check(cs_control *control, double now);
+void cs_watchdog_check(cs_control *control);
 
 #endif

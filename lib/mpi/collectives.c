@@ -12,17 +12,15 @@ typedef struct native_comm {
     int room[]; /* counts and displacements of both sides */
 } native_comm;
 
-/* Open MPI saturates 8- and 16-bit sums in vector lanes, orders unsigned numbers as signed, treats
- * a NaN in MIN and MAX by rank and length, and has no 16-bit floats. Its complex products may use
- * FMA. So all of those are composed. */
+/* Only integers give the same bits however MPI goes about it. Its floating-point results follow a
+ * rank's rounding mode, the pieces that a buffer is cut into, and its choice of algorithm. Open MPI
+ * also saturates 8- and 16-bit sums in vector lanes, and orders unsigned numbers as signed. */
 static bool reduces_rightly(collshim_dtype dtype, collshim_redop redop) {
     const cs_type *type = &cs_types[dtype];
-    bool wide_number = (type->kind == CS_INTEGER && type->size >= 4) || type->kind == CS_REAL;
     switch (redop) {
     case COLLSHIM_SUM:
-        return wide_number || type->kind == CS_COMPLEX;
     case COLLSHIM_PRODUCT:
-        return wide_number;
+        return type->kind == CS_INTEGER && type->size >= 4;
     case COLLSHIM_MIN:
     case COLLSHIM_MAX:
         return dtype == COLLSHIM_INT32 || dtype == COLLSHIM_INT64;

@@ -17,15 +17,19 @@ collshim_status cs_mpi_open(cs_mpi_handle comm, const cs_settings *settings, cs_
     cs_mpi_routines->Comm_rank(comm, &made->rank);
     cs_mpi_routines->Comm_size(comm, &made->size);
     made->warn_after = settings->warn_after;
-    cs_mpi_limits limits = {settings->warn_after, settings->timeout};
-    collshim_status status = cs_mpi_duplicate(comm, limits, &made->messages);
+    cs_mpi_limits limits = {settings->warn_after, .timeout = settings->timeout};
+    if (comm.pointer == cs_mpi_routines->comm_world.pointer) {
+        limits.roll = cs_mpi_spare_world();
+    }
+    collshim_status status = cs_mpi_duplicate(comm, limits, &made->parent);
     if (status == COLLSHIM_OK) {
-        status = cs_mpi_duplicate(made->messages, limits, &made->parent);
+        limits.roll = made->parent;
+        status = cs_mpi_duplicate(made->parent, limits, &made->messages);
     }
     if (status == COLLSHIM_OK) {
         *mpi = made;
     } else {
-        cs_process_park(made);
+        free(made);
     }
     return status;
 }
@@ -36,7 +40,7 @@ collshim_status cs_mpi_open_world(const cs_settings *settings, cs_mpi **mpi) {
 }
 
 void cs_mpi_close(cs_mpi *mpi, bool clean) {
-    if (clean) {
+    if (clean && cs_mpi_may_call()) {
         cs_mpi_routines->Comm_free(&mpi->parent);
         cs_mpi_routines->Comm_free(&mpi->messages);
     }
@@ -57,7 +61,7 @@ static collshim_status exchange(void *context, const void *mine, void *all, size
     memcpy(room + bytes * (size_t)mpi->rank, mine, bytes);
     cs_mpi_handle request;
     collshim_status status = CS_MPI(Iallgather, room, (int)bytes, mpi->messages, &request);
-    cs_mpi_limits limits = {mpi->warn_after, timeout};
+    cs_mpi_limits limits = {mpi->warn_after, timeout, .roll = mpi->parent};
     if (status != COLLSHIM_OK || (status = cs_mpi_await(&request, limits)) != COLLSHIM_OK) {
         cs_process_park(room);
         return status;
@@ -69,6 +73,18 @@ static collshim_status exchange(void *context, const void *mine, void *all, size
 
 collshim_rendezvous cs_mpi_rendezvous(cs_mpi *mpi) {
     return (collshim_rendezvous){sizeof(collshim_rendezvous), mpi, exchange};
+}
+
+collshim_status cs_mpi_needs_funnel(cs_mpi *mpi, double timeout, bool *needs) {
+    bool *all = malloc((size_t)mpi->size);
+    if (!all) {
+        return cs_no_memory();
+    }
+    collshim_status status =
+        exchange(mpi, &(bool){cs_mpi_thread_level() != CS_MULTIPLE}, all, 1, timeout);
+    *needs = status == COLLSHIM_OK && memchr(all, true, (size_t)mpi->size);
+    free(all);
+    return status;
 }
 
 static bool is_mapped(void *address) {

@@ -5,12 +5,12 @@
 #include "base/thread.h"
 #include "base/try.h"
 #include "lib/mpi/internal.h"
+#include "lib/mpi/start_up.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/statvfs.h>
-#include <unistd.h>
 
 /* How long a rank whose job has had trouble waits at exit for the others. */
 static const double PATIENCE_AFTER_TROUBLE = 2;
@@ -22,73 +22,13 @@ static const double TIME_TO_REPORT = 0.4;
  * failed. */
 static const double HEAD_START = 0.5;
 
+/* All ranks have just been in MPI_Init, so a longer wait means that they cannot reach each other.
+ */
+static const double LONGEST_FIRST_MESSAGE = 60;
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static _Atomic pid_t user;      /* the process in which the library first used MPI */
-static cs_mpi_handle exit_comm; /* zero unless the library started MPI */
-static void (*_Atomic finalize_hook)(void);
-static atomic_bool troubled;
-
-collshim_status cs_mpi_check(int code, const char *routine) {
-    if (code == 0) {
-        return COLLSHIM_OK;
-    }
-    char reason[CS_MPI_ERROR_BYTES] = "";
-    cs_mpi_routines->Error_string(code, reason);
-    return cs_error(COLLSHIM_ERROR_SYSTEM, "%s failed: %s", routine, reason);
-}
-
-static bool finalized(void) {
-    int answer;
-    cs_mpi_routines->Finalized(&answer);
-    return answer;
-}
-
-static bool in_forked_child(void) {
-    return user && user != getpid();
-}
-
-bool cs_mpi_running(void) {
-    int started = 0;
-    if (cs_mpi_routines) {
-        cs_mpi_routines->Initialized(&started);
-    }
-    return started && !finalized() && !in_forked_child();
-}
-
-static void warn_once(cs_mpi_limits *limits, double waited) {
-    if (waited > limits->warn_after) {
-        cs_log(CS_LOG_WARN,
-               "init is still waiting after %g s: not every rank of the MPI job has called it",
-               limits->warn_after);
-        limits->warn_after = INFINITY;
-    }
-}
-
-collshim_status cs_mpi_await(cs_mpi_handle *request, cs_mpi_limits limits) {
-    for (cs_wait wait = {0};;) {
-        int done;
-        CS_TRY(CS_MPI(Test, request, &done));
-        if (done) {
-            return COLLSHIM_OK;
-        }
-        double waited = cs_idle(&wait);
-        if (waited > limits.timeout) {
-            cs_mpi_note_trouble();
-            return cs_error(
-                COLLSHIM_ERROR_TIMEOUT,
-                "init timed out after %g s: not every rank of the MPI job has called it",
-                limits.timeout);
-        }
-        warn_once(&limits, waited);
-    }
-}
-
-collshim_status cs_mpi_duplicate(cs_mpi_handle comm, cs_mpi_limits limits, cs_mpi_handle *copy) {
-    cs_mpi_handle request;
-    CS_TRY(CS_MPI(Comm_idup, comm, copy, &request));
-    CS_TRY(cs_mpi_await(&request, limits));
-    return CS_MPI(Comm_set_errhandler, *copy, false);
-}
+static cs_mpi_handle
+    exit_comm; /* zero unless the library started MPI, and its ranks reach each other */
 
 typedef struct alarm_clock {
     cs_mpi_limits limits;
@@ -108,7 +48,7 @@ static void watch_start(void *argument) {
                    alarm->limits.timeout);
             _Exit(EXIT_FAILURE);
         }
-        warn_once(&alarm->limits, waited);
+        cs_mpi_warn_once(&alarm->limits, waited);
         cs_bell_arm(&alarm->bell);
         if (!atomic_load(&alarm->off)) {
             cs_bell_sleep(&alarm->bell, 0.1);
@@ -140,36 +80,28 @@ static collshim_status start(const cs_settings *settings) {
     cs_bell_wake(&alarm.bell);
     pthread_join(watcher, NULL);
     CS_TRY(status);
-    return cs_mpi_duplicate(cs_mpi_routines->comm_world, alarm.limits, &exit_comm);
-}
-
-void cs_mpi_on_finalize(void (*hook)(void)) {
-    finalize_hook = hook;
+    CS_TRY(cs_mpi_attach());
+    cs_mpi_limits limits = {settings->warn_after, fmin(alarm.limits.timeout, LONGEST_FIRST_MESSAGE),
+                            .all_came = true};
+    return cs_mpi_duplicate(cs_mpi_routines->comm_world, limits, &exit_comm);
 }
 
 collshim_status cs_mpi_prepare(bool may_start, const cs_settings *settings) {
-    if (in_forked_child()) {
-        return cs_error(COLLSHIM_ERROR_FORKED, "a forked child cannot use its parent's MPI");
-    }
-    if (cs_mpi_routines && finalized()) {
-        return cs_error(COLLSHIM_ERROR_LAUNCH, "MPI has been finalized, and cannot start again");
-    }
+    CS_TRY(cs_mpi_check_process());
     pthread_mutex_lock(&lock);
     collshim_status status = COLLSHIM_OK;
-    if (!cs_mpi_running()) {
+    if (cs_mpi_running()) {
+        status = cs_mpi_attach();
+    } else {
         status = may_start ? start(settings)
                            : cs_error(COLLSHIM_ERROR_ARGUMENT, "MPI has not been initialized");
-    }
-    if (status == COLLSHIM_OK && !user) {
-        user = getpid();
-        status = cs_mpi_check(cs_mpi_routines->on_finalize(finalize_hook), "MPI_Comm_set_attr");
     }
     pthread_mutex_unlock(&lock);
     return status;
 }
 
-void cs_mpi_note_trouble(void) {
-    atomic_store(&troubled, true);
+cs_mpi_handle cs_mpi_spare_world(void) {
+    return exit_comm;
 }
 
 /* Releases ranks that would otherwise wait for this one at their exit. */
@@ -196,7 +128,7 @@ static bool all_ranks_exit(void) {
     for (cs_wait wait = {0}; !done && !quit;) {
         cs_mpi_routines->Iprobe(0, exit_comm, &quit);
         quit |= cs_mpi_routines->Test(&barrier, &done) != 0;
-        if (cs_idle(&wait) > PATIENCE_AFTER_TROUBLE && atomic_load(&troubled) && !done) {
+        if (cs_idle(&wait) > PATIENCE_AFTER_TROUBLE && cs_mpi_had_trouble() && !done) {
             cs_log(CS_LOG_WARN,
                    "a rank may be dead or hung, so this one exits without waiting for the others. "
                    "The launcher may now end them.");

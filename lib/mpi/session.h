@@ -2,17 +2,14 @@
 #ifndef CS_MPI_SESSION_H
 #define CS_MPI_SESSION_H
 
-#include "lib/mpi/loader.h"
+#include "lib/mpi/start_up.h"
 
 /* A job's own communicators. */
 typedef struct cs_mpi cs_mpi;
 
-/* These two work with no MPI loaded. */
-bool cs_mpi_running(void);
+/* These two work with no MPI loaded. The second holds for all the process's later waits. */
 const char *cs_mpi_offers(collshim_operation operation, collshim_dtype dtype, collshim_redop redop);
-
-/* `hook` will run when the program calls MPI_Finalize. Set it before opening a session. */
-void cs_mpi_on_finalize(void (*hook)(void));
+void cs_mpi_drive_in_waits(void);
 
 /* For a communicator as the program `passed` it. One of another MPI is refused. */
 collshim_status cs_mpi_open_passed(void *passed, const cs_settings *settings, cs_mpi **mpi);
@@ -34,10 +31,11 @@ void cs_mpi_close(cs_mpi *mpi, bool clean);
 
 cs_launch cs_mpi_launch(const cs_mpi *mpi);
 collshim_rendezvous cs_mpi_rendezvous(cs_mpi *mpi);
-collshim_status cs_mpi_transport(cs_mpi *mpi, collshim_transport *transport);
 
-/* Makes the exit's wait for the other ranks a short one. */
-void cs_mpi_note_trouble(void);
+/* All ranks call it. Finds out whether some rank's MPI runs below MPI_THREAD_MULTIPLE. */
+collshim_status cs_mpi_needs_funnel(cs_mpi *mpi, double timeout, bool *needs);
+
+collshim_status cs_mpi_transport(cs_mpi *mpi, collshim_transport *transport);
 
 /* At exit. If the library started MPI, waits for all ranks and finalizes it, provided that they
  * all end in good order. */

@@ -4,6 +4,8 @@
 #include "lib/p2p/matching.h"
 #include "lib/p2p/queues.h"
 
+#include <math.h>
+
 /* One thread's wait for one message. */
 typedef struct watch {
     double timeout;
@@ -144,6 +146,17 @@ bool cs_p2p_check_losses(cs_p2p *p2p) {
         cancel_forsaken(&p2p->moving);
     }
     return false;
+}
+
+void cs_p2p_promise_delivery(const cs_p2p *p2p) {
+    const cs_members *group = p2p->group;
+    cs_control *control = group->control;
+    for (int rank = 0; !group->alone && rank < group->size; rank++) {
+        if (p2p->accounts[rank].owed && rank != group->rank && !group->roll.members[rank].left) {
+            control->channel.endpoints[group->world_ranks[rank]].owed = true;
+            control->delivery_timeout = fmax(control->delivery_timeout, cs_members_timeout(group));
+        }
+    }
 }
 
 void cs_p2p_drain(cs_p2p *p2p) {

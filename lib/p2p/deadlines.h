@@ -16,4 +16,7 @@ bool cs_p2p_check_losses(cs_p2p *p2p);
 /* Waits for all that is moving, and forgets messages that were never received. */
 void cs_p2p_drain(cs_p2p *p2p);
 
+/* Has the end of the job wait until the sends that have completed have also arrived. */
+void cs_p2p_promise_delivery(const cs_p2p *p2p);
+
 #endif

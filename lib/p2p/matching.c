@@ -32,6 +32,9 @@ void cs_message_finish(cs_message *message, collshim_status status) {
     p2p->pending--;
     p2p->awaited = p2p->awaited == message ? NULL : p2p->awaited;
     control->unattended -= !message->waiters;
+    if (status == COLLSHIM_OK && message->request.summary.operation == COLLSHIM_OP_SEND) {
+        p2p->accounts[message->peer].owed = true;
+    }
     if (message->info && status == COLLSHIM_OK) {
         size_t element = cs_types[message->request.summary.dtype].size;
         collshim_message_info info = {sizeof info, message->peer, message->bytes / element};

@@ -45,6 +45,7 @@ typedef struct cs_streams {
 typedef struct cs_account {
     size_t debt;   /* sent to the peer */
     size_t credit; /* received from it */
+    bool owed;     /* some send to it has completed */
 } cs_account;
 
 typedef struct cs_p2p {

@@ -87,5 +87,6 @@ void cs_p2p_test(cs_message *message) {
     cs_control *control = message->request.group->control;
     cs_control_lock(control);
     cs_message_poll(message);
+    cs_control_hand_over(control);
     cs_control_unlock(control);
 }

@@ -26,10 +26,12 @@ static int init_thread(void) {
     return MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &level);
 }
 
-static int query_thread(bool *multiple) {
+static int query_thread(cs_mpi_threads *threads) {
     int level = 0;
     int code = MPI_Query_thread(&level);
-    *multiple = level == MPI_THREAD_MULTIPLE;
+    *threads = level == MPI_THREAD_MULTIPLE     ? CS_MULTIPLE
+               : level == MPI_THREAD_SERIALIZED ? CS_SERIALIZED
+                                                : CS_FUNNELED;
     return code;
 }
 
@@ -160,14 +162,6 @@ static MPI_Datatype type_of(collshim_dtype dtype) {
         return MPI_INT64_T;
     case COLLSHIM_UINT64:
         return MPI_UINT64_T;
-    case COLLSHIM_FLOAT32:
-        return MPI_FLOAT;
-    case COLLSHIM_FLOAT64:
-        return MPI_DOUBLE;
-    case COLLSHIM_COMPLEX64:
-        return MPI_C_FLOAT_COMPLEX;
-    case COLLSHIM_COMPLEX128:
-        return MPI_C_DOUBLE_COMPLEX;
     default:
         return MPI_UINT8_T;
     }
@@ -241,6 +235,7 @@ const cs_mpi_plugin collshim_mpi_plugin = {
     .Init_thread = init_thread,
     .Initialized = MPI_Initialized,
     .Query_thread = query_thread,
+    .Is_thread_main = MPI_Is_thread_main,
     .Finalize = MPI_Finalize,
     .Finalized = MPI_Finalized,
     .Abort = abort_world,

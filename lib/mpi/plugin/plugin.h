@@ -6,9 +6,12 @@
 #include <collshim.h>
 
 /* Goes up with each change to this file. */
-enum { CS_MPI_PLUGIN_VERSION = 1 };
+enum { CS_MPI_PLUGIN_VERSION = 2 };
 
 enum { CS_MPI_ERROR_BYTES = 1024 };
+
+/* Who may call MPI. MPI_THREAD_SINGLE counts as funneled. */
+typedef enum cs_mpi_threads { CS_FUNNELED = 1, CS_SERIALIZED, CS_MULTIPLE } cs_mpi_threads;
 
 /* A communicator or a request. One that a plug-in has written can be compared by `pointer`. */
 typedef union cs_mpi_handle {
@@ -40,7 +43,8 @@ typedef struct cs_mpi_plugin {
 
     int (*Init_thread)(void); /* asks for MPI_THREAD_MULTIPLE */
     int (*Initialized)(int *flag);
-    int (*Query_thread)(bool *multiple);
+    int (*Query_thread)(cs_mpi_threads *level);
+    int (*Is_thread_main)(int *flag);
     int (*Finalize)(void);
     int (*Finalized)(int *flag);
     int (*Abort)(int status); /* of MPI_COMM_WORLD */

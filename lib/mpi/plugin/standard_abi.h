@@ -24,10 +24,6 @@ typedef struct MPI_Status MPI_Status;
 #define MPI_BAND ((MPI_Op)0x28)
 #define MPI_BOR ((MPI_Op)0x29)
 #define MPI_BXOR ((MPI_Op)0x2a)
-#define MPI_FLOAT ((MPI_Datatype)0x210)
-#define MPI_C_FLOAT_COMPLEX ((MPI_Datatype)0x212)
-#define MPI_DOUBLE ((MPI_Datatype)0x214)
-#define MPI_C_DOUBLE_COMPLEX ((MPI_Datatype)0x216)
 #define MPI_UINT8_T ((MPI_Datatype)0x241)
 #define MPI_BYTE ((MPI_Datatype)0x247)
 #define MPI_UINT16_T ((MPI_Datatype)0x249)
@@ -43,12 +39,14 @@ enum {
     MPI_ANY_SOURCE = -1,
     MPI_TAG_UB = 501,
     MPI_MAX_ERROR_STRING = 512,
+    MPI_THREAD_SERIALIZED = 2048,
     MPI_THREAD_MULTIPLE = 4096
 };
 
 int MPI_Init_thread(int *, char ***, int, int *);
 int MPI_Initialized(int *);
 int MPI_Query_thread(int *);
+int MPI_Is_thread_main(int *);
 int MPI_Finalize(void);
 int MPI_Finalized(int *);
 int MPI_Abort(MPI_Comm, int);
