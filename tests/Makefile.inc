@@ -11,7 +11,8 @@ tests_support_libreference_la_LIBADD = -lm
 check_LTLIBRARIES += tests/libscenarios.la
 tests_libscenarios_la_LIBADD = tests/support/libreference.la
 tests_libscenarios_la_SOURCES = \
-	tests/scenarios/arguments.c tests/scenarios/concurrency.c tests/scenarios/conformance.c \
+	tests/scenarios/arguments.c tests/scenarios/backlogs.c tests/scenarios/causes.c \
+	tests/scenarios/concurrency.c tests/scenarios/conformance.c \
 	tests/scenarios/deadlines.c tests/scenarios/groups.c tests/scenarios/messages.c \
 	tests/scenarios/mismatch.c tests/scenarios/program.c tests/scenarios/program.h \
 	tests/scenarios/requests.c tests/scenarios/results.c \
@@ -22,6 +23,8 @@ tests_libscenarios_la_SOURCES = \
 
 check_PROGRAMS += tests/worker/worker
 tests_worker_worker_SOURCES = tests/worker/faults.c tests/worker/interop.c tests/worker/main.c \
+	tests/worker/beside_mpi.c tests/worker/limits.c tests/worker/random_faults.c \
+	tests/worker/stops.c \
 	tests/worker/process.c tests/worker/sizes.c tests/worker/stacks.c tests/worker/worker.h
 tests_worker_worker_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
 tests_worker_worker_LDFLAGS = -no-install
@@ -55,7 +58,7 @@ tests_support_libjob_la_LIBADD = $(CRITERION_LIBS)
 TESTS += tests/suite/suite
 check_PROGRAMS += tests/suite/suite
 tests_suite_suite_SOURCES = tests/suite/conformance.c tests/suite/failure.c tests/suite/main.c \
-	tests/suite/plans.c \
+	tests/suite/beside_mpi.c tests/suite/load.c tests/suite/plans.c \
 	tests/suite/platform.c tests/suite/platform.h tests/suite/simulated.c tests/suite/support.c
 tests_suite_suite_CPPFLAGS = $(AM_CPPFLAGS) $(CRITERION_CFLAGS)
 tests_suite_suite_LDFLAGS = -no-install

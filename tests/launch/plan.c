@@ -22,21 +22,20 @@ Test(plan, shows_each_level_with_its_piece_and_cost) {
 }
 
 Test(plan, agrees_with_the_capability_table_on_where_auto_takes_mpi) {
-    job_result job = job_run(PLAN "--nodes 4 all_reduce 1M");
+    job_result job = job_run(PLAN "--nodes 4 --dtype int32 all_reduce 1M");
     job_expect_output(&job, "^network +4 +mpi +all_reduce +native .* and MPI_Allreduce$");
-    job =
-        job_run(PLAN "--nodes 4 all_reduce 1K && " PLAN "--nodes 4 --dtype float16 all_reduce 1M");
+    job = job_run(PLAN "--nodes 4 --dtype int32 all_reduce 1K && " PLAN "--nodes 4 all_reduce 1M");
     job_expect_lines(&job, "^network", 2);
     job_expect_lines(&job, "native|MPI_", 0);
 
     collshim_capability entry = {.struct_size = sizeof entry};
     cr_assert_eq(collshim_query_capability(COLLSHIM_BACKEND_AUTO, COLLSHIM_OP_ALL_REDUCE,
-                                           COLLSHIM_FLOAT32, COLLSHIM_SUM, &entry),
+                                           COLLSHIM_INT32, COLLSHIM_SUM, &entry),
                  COLLSHIM_OK);
     cr_expect(strstr(entry.detail, "MPI_Allreduce for large calls with one rank per node"), "%s",
               entry.detail);
     cr_assert_eq(collshim_query_capability(COLLSHIM_BACKEND_AUTO, COLLSHIM_OP_ALL_REDUCE,
-                                           COLLSHIM_FLOAT16, COLLSHIM_SUM, &entry),
+                                           COLLSHIM_FLOAT32, COLLSHIM_SUM, &entry),
                  COLLSHIM_OK);
     cr_expect(!strstr(entry.detail, "MPI_"), "%s", entry.detail);
 }

@@ -2,6 +2,7 @@
 #include "tests/scenarios/scenario.h"
 #include "tests/support/reference.h"
 
+#include <fenv.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -200,4 +201,47 @@ static void known_results(member *self) {
     }
 }
 
-const scenario result_scenarios[] = {{"known-results", known_results}, {NULL, NULL}};
+/* Rank 1 flushes subnormal numbers to zero, and rounds upward. */
+static void sum_in_another_mode(const member *self, collshim_tensor *tensor) {
+    fenv_t usual;
+    CHECK(fegetenv(&usual) == 0);
+    if (self->rank == 1) {
+        CHECK(fesetround(FE_UPWARD) == 0);
+#ifdef __x86_64__
+        __builtin_ia32_ldmxcsr(__builtin_ia32_stmxcsr() | 0x8040);
+#endif
+    }
+    CHECK_OK(collshim_all_reduce_coalesced(self->world, tensor, tensor, 1, COLLSHIM_FLOAT32,
+                                           COLLSHIM_SUM, 0, NULL));
+    CHECK(fesetenv(&usual) == 0);
+}
+
+static float term(int rank, size_t i) {
+    return i % 5 ? 1.0F / (float)(1 + (i * 7 + (size_t)rank * 13) % 101) : 1e-40F;
+}
+
+/* For one level, where that order is the ranks'. Rank 1's buffer is strided in turn. */
+static void sums_in_rank_order(member *self) {
+    for (int64_t turn = 0; turn < 4; turn++) {
+        int64_t count = turn < 2 ? 10 : 1500000;
+        int64_t stride = self->rank == 1 ? 1 + turn % 2 : 1;
+        float *x = allocate((size_t)(count * stride), sizeof *x);
+        for (int64_t i = 0; i < count; i++) {
+            x[i * stride] = term(self->rank, (size_t)i);
+        }
+        collshim_tensor tensor = collshim_strided(x, 1, &count, &stride);
+        sum_in_another_mode(self, &tensor);
+        for (int64_t i = 0; i < count; i++) {
+            float sum = 0;
+            for (int rank = 0; rank < self->size; rank++) {
+                sum += term(rank, (size_t)i);
+            }
+            CHECK_THAT(x[i * stride] == sum, "element %d is %a, not %a", (int)i, x[i * stride],
+                       sum);
+        }
+        free(x);
+    }
+}
+
+const scenario result_scenarios[] = {
+    {"sums-in-rank-order", sums_in_rank_order}, {"known-results", known_results}, {NULL, NULL}};

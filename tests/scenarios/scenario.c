@@ -10,6 +10,8 @@
 enum { SLACK_SECONDS = 10 };
 
 static const scenario *const common_lists[] = {argument_scenarios,
+                                               backlog_scenarios,
+                                               cause_scenarios,
                                                concurrency_scenarios,
                                                conformance_scenarios,
                                                deadline_scenarios,

@@ -196,9 +196,9 @@ Test(stack_of_a_receive_whose_peer_dies, is_left_alone) {
 Test(injected_faults, one_of_each_kind) {
     job_require_root();
     job_require_program("nft");
-    job_result job = job_run("\"$srcdir/tests/inject-faults\" 5");
+    job_result job = job_run("\"$srcdir/tests/inject-faults\" -j 3 15");
     job_expect_success(&job);
-    job_expect_lines(&job, "^ok ", 5);
+    job_expect_lines(&job, "^ok ", 15);
 }
 
 /* ---- Flight records -------------------------------------------------------------------------- */

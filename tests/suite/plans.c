@@ -108,7 +108,7 @@ static void expect_forced_to_run(const char *level, platform where) {
     job_result list = algorithms_of(level);
     char setting[SETTING_BYTES];
     for (const char *lines = list.output; next_setting(&lines, setting);) {
-        expect_as_planned(where, setting, 1, 5000, COLLSHIM_FLOAT32);
+        expect_as_planned(where, setting, 1, 5000, COLLSHIM_INT32);
         job_result plans =
             job_run("%s \"$srcdir/tests/support/planned\" 5000 float32 --ranks %d --backend %s",
                     setting, where.ranks, where.backend);

@@ -163,12 +163,15 @@ collshim_status issue_call(trial_run *run) {
     return status;
 }
 
+bool trial_must_poll;
+
 static collshim_status await_request(trial_run *run) {
     if (run->call.completion == COMPLETION_WAIT) {
         return collshim_request_wait(run->request, 0);
     }
     /* The call must progress with no help from this thread. */
-    while (run->call.completion == COMPLETION_CALLBACK && atomic_load(&run->callbacks) == 0) {
+    while (!trial_must_poll && run->call.completion == COMPLETION_CALLBACK &&
+           atomic_load(&run->callbacks) == 0) {
         sched_yield();
     }
     for (;;) {

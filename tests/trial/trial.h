@@ -44,6 +44,9 @@ typedef struct trial {
     size_t memory_bytes;
 } trial;
 
+/* Set it where calls do not progress by themselves, so that a callback is never just waited for. */
+extern bool trial_must_poll;
+
 typedef struct trial_run trial_run;
 
 trial_run *trial_start(collshim_group *group, const trial *call);

@@ -1,6 +1,4 @@
 /* Ranks that die, stop or exit. Each scenario ends its process, so it must be a job's last. */
-#include "tests/scenarios/program.h"
-#include "tests/trial/random.h"
 #include "tests/worker/worker.h"
 
 #include <pthread.h>
@@ -11,12 +9,9 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { SAW_AN_ERROR = 3, VICTIM_FAILED = 7 };
-
 static const trial small_call = {.dtype = COLLSHIM_FLOAT32, .count = 4};
 
-/* As a program would: says what went wrong and exits, with its groups still open. */
-static _Noreturn void report_and_exit(const member *self, collshim_status status, double start) {
+_Noreturn void report_and_exit(const member *self, collshim_status status, double start) {
     CHECK_THAT(status != COLLSHIM_OK, "the fault went unnoticed");
     dprintf(STDOUT_FILENO, "rank %d got %s after %.2f s: %s\n", self->rank,
             collshim_status_name(status), seconds_now() - start, collshim_last_error());
@@ -291,50 +286,6 @@ static void exits_without_destroying(member *self) {
     exit(0);
 }
 
-/* ---- Faults at random moments, for tests/inject-faults --------------------------------------- */
-
-typedef enum fault { KILL, STOP, MISMATCH, EARLY_EXIT, FROM_OUTSIDE } fault;
-
-enum { FAULT_TIMEOUT = 2 };
-
-/* fault:KIND,SEED runs a random program until the fault ends it. */
-static void random_fault(member *self) {
-    fault kind = (fault)scenario_argument(self, 0, KILL);
-    uint64_t state = (uint64_t)scenario_argument(self, 1, 1);
-    bool victim = random_below(&state, (size_t)self->size) == (size_t)self->rank;
-    double moment = 1e-6 * (double)(1 + random_below(&state, 300000));
-    long calls =
-        kind == MISMATCH || kind == EARLY_EXIT ? (long)random_below(&state, 300) : 1L << 60;
-    check_usable(self->world);
-    CHECK_OK(collshim_group_set_timeout(self->world,
-                                        kind == STOP || kind == FROM_OUTSIDE ? FAULT_TIMEOUT : 60));
-    dprintf(STDOUT_FILENO, "rank %d is running%s, in process %d\n", self->rank,
-            victim ? " as the victim" : "", (int)getpid());
-    /* The fault comes only after all have said so, but a slow rank may meet it in this call. */
-    collshim_status status = collshim_barrier(self->world, NULL);
-    if (victim && kind <= STOP) {
-        signal_after(kind == KILL ? SIGKILL : SIGSTOP, moment);
-        signal_after(SIGCONT, moment + 2 * FAULT_TIMEOUT);
-    }
-
-    double start = seconds_now();
-    uint64_t seed = random_next(&state);
-    status = status == COLLSHIM_OK ? program_run(self->world, seed, calls) : status;
-    if (status == COLLSHIM_OK && victim && kind == EARLY_EXIT) {
-        trial pending = {.count = 100000, .completion = COMPLETION_WAIT};
-        if (seed % 2) {
-            trial_start(self->world, &pending);
-        }
-        exit(seed % 4 < 2 ? 0 : VICTIM_FAILED);
-    }
-    if (status == COLLSHIM_OK) {
-        trial call = {.count = victim ? 1 + seed % 200000 : 100000};
-        status = trial_try(self->world, &call);
-        status = status == COLLSHIM_OK ? collshim_barrier(self->world, NULL) : status;
-    }
-    report_and_exit(self, status, start);
-}
-
 const scenario fault_scenarios[] = {
     {"killed", killed},
     {"killed-while-leaving", killed_while_leaving},
@@ -349,6 +300,5 @@ const scenario fault_scenarios[] = {
     {"goes-on-after-abort", goes_on_after_abort},
     {"exits-on-signal", exits_on_signal},
     {"exits-on-signal-while-queueing", exits_on_signal_while_queueing},
-    {"fault", random_fault},
     {NULL, NULL},
 };
