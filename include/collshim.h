@@ -17,6 +17,8 @@
  * Order      All ranks of a group make the same collective calls in the same order. Strides,
  *            in-place use, and blocking or not may differ between ranks.
  * Threads    Any thread may make any call. A group's collectives run in the order issued.
+ *            If the program starts MPI below MPI_THREAD_MULTIPLE, that level binds these calls
+ *            too, and those that use MPI progress only during calls to the library.
  *            Handles do not survive fork(): the child gets COLLSHIM_ERROR_FORKED.
  */
 #ifndef COLLSHIM_H
@@ -148,12 +150,14 @@ collshim_status collshim_init(const collshim_config *config, collshim_group **wo
 /* Makes a group of `count` distinct ranks of `parent`; ranks[i] becomes rank i. Only the members
  * call it, all with the same list, and in the same order as their other calls to it. `timeout`
  * is the seconds that this call and the group's waits may last, or zero for the parent's. If a
- * member does not come, the parent fails. The new group may outlive its parent. */
+ * member does not come, the parent fails. If one cannot make the group, all get its error, and the
+ * parent stays usable. The new group may outlive its parent. */
 collshim_status collshim_group_create(collshim_group *parent, const int *ranks, int count,
                                       double timeout, collshim_group **group);
 
 /* Finishes pending collectives and sends, cancels unmatched receives, tells the peers, and frees
  * the handle whatever it returns. It returns the error of a failed request if no call has yet.
+ * A world's last group waits until completed sends have arrived, and says if they may not have.
  * Peers need not call it at the same time. Other threads may be waiting in calls on the group, but
  * may not be starting one. NULL is ignored. */
 collshim_status collshim_group_destroy(collshim_group *group);

@@ -110,7 +110,7 @@ static void expect_forced_to_run(const char *level, platform where) {
     for (const char *lines = list.output; next_setting(&lines, setting);) {
         expect_as_planned(where, setting, 1, 5000, COLLSHIM_INT32);
         job_result plans =
-            job_run("%s \"$srcdir/tests/support/planned\" 5000 float32 --ranks %d --backend %s",
+            job_run("%s \"$srcdir/tests/support/planned\" 5000 int32 --ranks %d --backend %s",
                     setting, where.ranks, where.backend);
         char *entries = strchr(setting, '=') + 1;
         for (char *entry; (entry = strsep(&entries, ","));) {
