@@ -29,6 +29,7 @@ typedef struct search {
     int size;
     double timeout;
     card *cards;
+    bool *results;
     cs_shm_bootstrap bootstrap;
     int connection; /* to the leader's bootstrap */
 } search;
@@ -118,22 +119,8 @@ static struct flock life_sign(int place) {
     return (struct flock){.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = place, .l_len = 1};
 }
 
-static bool share_segment(search *state, cs_node *node) {
-    if (node->size == 1) {
-        return true;
-    }
-    size_t bytes = cs_rings_bytes(node->size) * (size_t)node->size;
-    cs_patience patience = {until_timeout, state};
-    collshim_status status;
-    if (node->place == 0) {
-        status =
-            cs_segment_give(&state->bootstrap, node->size - 1, bytes, patience, &node->segment);
-    } else {
-        status = cs_segment_take(state->connection, bytes, patience, &node->segment);
-        state->connection = -1;
-    }
-    cs_shm_bootstrap_close(&state->bootstrap);
-    if (status != COLLSHIM_OK) {
+static bool hold_segment(const search *state, collshim_status shared, const cs_node *node) {
+    if (shared != COLLSHIM_OK) {
         cs_log(CS_LOG_WARN, "rank %d goes on without shared memory: %s", state->rank,
                collshim_last_error());
         return false;
@@ -142,20 +129,41 @@ static bool share_segment(search *state, cs_node *node) {
     return !fcntl(node->segment.file, F_SETLK, &sign);
 }
 
+/* The guests have all connected, and the leader gives before they take. So ranks wait for each
+ * other only in the rendezvous, which can name one that is absent. */
+static collshim_status share_segment(search *state, cs_node *node, bool *succeeded) {
+    size_t bytes = cs_rings_bytes(node->size) * (size_t)node->size;
+    cs_patience patience = {until_timeout, state};
+    *succeeded = true;
+    if (node->size > 1 && node->place == 0) {
+        *succeeded = hold_segment(
+            state,
+            cs_segment_give(&state->bootstrap, node->size - 1, bytes, patience, &node->segment),
+            node);
+        cs_shm_bootstrap_close(&state->bootstrap);
+    }
+    CS_TRY(exchange(state, "", state->results, 1));
+    if (node->place > 0) {
+        *succeeded = hold_segment(
+            state, cs_segment_take(state->connection, bytes, patience, &node->segment), node);
+        state->connection = -1;
+    }
+    return COLLSHIM_OK;
+}
+
 /* Breaks up each node in which some rank failed. */
 static collshim_status confirm(const search *state, bool succeeded, cs_node *node) {
-    bool *results = malloc((size_t)state->size);
-    collshim_status status = results ? exchange(state, &succeeded, results, 1) : cs_no_memory();
-    for (int rank = 0; status == COLLSHIM_OK && rank < state->size; rank++) {
+    bool *results = state->results;
+    CS_TRY(exchange(state, &succeeded, results, 1));
+    for (int rank = 0; rank < state->size; rank++) {
         results[node->leader_of[rank]] &= results[rank];
     }
-    for (int rank = 0; status == COLLSHIM_OK && rank < state->size; rank++) {
+    for (int rank = 0; rank < state->size; rank++) {
         if (!results[node->leader_of[rank]]) {
             node->leader_of[rank] = rank;
         }
     }
-    free(results);
-    return status;
+    return COLLSHIM_OK;
 }
 
 static collshim_status find(search *state, const cs_settings *settings, bool share, cs_node *node) {
@@ -176,7 +184,9 @@ static collshim_status find(search *state, const cs_settings *settings, bool sha
     }
     list_neighbours(state, node);
     if (node->nodes < state->size) {
-        CS_TRY(confirm(state, share_segment(state, node), node));
+        bool succeeded;
+        CS_TRY(share_segment(state, node, &succeeded));
+        CS_TRY(confirm(state, succeeded, node));
         list_neighbours(state, node);
     }
     return COLLSHIM_OK;
@@ -186,9 +196,10 @@ collshim_status cs_node_find(const collshim_rendezvous *rendezvous, int rank, in
                              const cs_settings *settings, bool share, cs_node *node) {
     search state = {rendezvous, rank, size, settings->timeout, .connection = -1};
     state.cards = calloc((size_t)size, sizeof *state.cards);
+    state.results = calloc((size_t)size, sizeof *state.results);
     node->leader_of = calloc((size_t)size, sizeof *node->leader_of);
     node->neighbours = calloc((size_t)size, sizeof *node->neighbours);
-    collshim_status status = state.cards && node->leader_of && node->neighbours
+    collshim_status status = state.cards && state.results && node->leader_of && node->neighbours
                                  ? find(&state, settings, share, node)
                                  : cs_no_memory();
     if (state.connection >= 0) {
@@ -196,6 +207,7 @@ collshim_status cs_node_find(const collshim_rendezvous *rendezvous, int rank, in
     }
     cs_shm_bootstrap_close(&state.bootstrap);
     free(state.cards);
+    free(state.results);
     return status;
 }
 
