@@ -36,7 +36,7 @@ static void at_exit(int status, void *unused) {
         return;
     }
     bool closed = close_jobs(false, status, false);
-    cs_mpi_finish(closed && status == 0);
+    cs_mpi_finish(closed && status == 0, cs_job_peer_has_died);
 }
 
 static void install_handler(void) {

@@ -9,6 +9,7 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, cs_job) jobs;
+static cs_lifeline last_lifeline = {.socket = -1}; /* outlives its job, for the wait at exit */
 
 static void take_lock(void) {
     pthread_mutex_lock(&lock);
@@ -24,6 +25,7 @@ static void in_child(void) {
     LIST_FOREACH (job, &jobs, link) {
         cs_lifeline_close(&job->control.lifeline);
     }
+    cs_lifeline_close(&last_lifeline);
     drop_lock();
 }
 
@@ -78,6 +80,27 @@ cs_job *cs_job_any(bool only_mpi) {
     return job;
 }
 
+static void retire_lifeline(cs_lifeline *lifeline) {
+    take_lock();
+    if (cs_mpi_waits_at_exit() && last_lifeline.socket < 0 && !last_lifeline.caller_count) {
+        last_lifeline = *lifeline;
+        *lifeline = CS_NO_LIFELINE;
+    }
+    cs_lifeline_sign_off(lifeline);
+    cs_lifeline_close(lifeline);
+    drop_lock();
+}
+
+bool cs_job_peer_has_died(void) {
+    take_lock();
+    bool died = cs_lifeline_broke(&last_lifeline);
+    if (died) {
+        cs_log(CS_LOG_WARN, "rank %d was lost after it had left the job", last_lifeline.watched);
+    }
+    drop_lock();
+    return died;
+}
+
 collshim_status cs_job_close(cs_job *job) {
     const cs_control *control = &job->control;
     collshim_status delivery;
@@ -99,8 +122,8 @@ collshim_status cs_job_close(cs_job *job) {
     if (job->mpi && control->doubted_until > control->world_calls) {
         cs_mpi_note_trouble();
     }
+    retire_lifeline(&job->control.lifeline);
     cs_job_forget(job);
-    cs_lifeline_close(&job->control.lifeline);
     cs_error_restore(&cause);
     return delivery;
 }

@@ -41,6 +41,9 @@ cs_job *cs_job_any(bool only_mpi);
  * means that a message that was reported as sent may not have arrived. */
 collshim_status cs_job_close(cs_job *job);
 
+/* True once, if the process of a peer in a job that is closed has ended. */
+bool cs_job_peer_has_died(void);
+
 void cs_job_release(cs_job *job);
 
 #endif

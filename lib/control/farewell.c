@@ -101,7 +101,6 @@ collshim_status cs_farewell_say(cs_control *control) {
         control->tainted = true;
         control->doubted_until = CS_FOR_GOOD;
     }
-    cs_lifeline_sign_off(&control->lifeline);
 
     char message[CS_MESSAGE_BYTES];
     cs_text text = cs_text_in(message, sizeof message);

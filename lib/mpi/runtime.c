@@ -104,6 +104,10 @@ cs_mpi_handle cs_mpi_spare_world(void) {
     return exit_comm;
 }
 
+bool cs_mpi_waits_at_exit(void) {
+    return exit_comm.pointer;
+}
+
 /* Releases ranks that would otherwise wait for this one at their exit. */
 static void tell_all_not_to_wait(void) {
     int size;
@@ -121,13 +125,16 @@ static void tell_all_not_to_wait(void) {
 }
 
 /* With no deadline while all is well: another rank may still be saving its results. */
-static bool all_ranks_exit(void) {
+static bool all_ranks_exit(bool (*peer_has_died)(void)) {
     cs_mpi_handle barrier;
     int done = 0;
     int quit = cs_mpi_routines->Ibarrier(exit_comm, &barrier) != 0;
     for (cs_wait wait = {0}; !done && !quit;) {
         cs_mpi_routines->Iprobe(0, exit_comm, &quit);
         quit |= cs_mpi_routines->Test(&barrier, &done) != 0;
+        if (!done && !quit && peer_has_died()) {
+            cs_mpi_note_trouble();
+        }
         if (cs_idle(&wait) > PATIENCE_AFTER_TROUBLE && cs_mpi_had_trouble() && !done) {
             cs_log(CS_LOG_WARN,
                    "a rank may be dead or hung, so this one exits without waiting for the others. "
@@ -138,11 +145,11 @@ static bool all_ranks_exit(void) {
     return done;
 }
 
-void cs_mpi_finish(bool in_good_order) {
+void cs_mpi_finish(bool in_good_order, bool (*peer_has_died)(void)) {
     if (!exit_comm.pointer || !cs_mpi_running()) {
         return;
     }
-    if (in_good_order && all_ranks_exit()) {
+    if (in_good_order && all_ranks_exit(peer_has_died)) {
         cs_mpi_routines->Comm_free(&exit_comm);
         cs_mpi_routines->Finalize();
         return;

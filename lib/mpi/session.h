@@ -38,7 +38,10 @@ collshim_status cs_mpi_needs_funnel(cs_mpi *mpi, double timeout, bool *needs);
 collshim_status cs_mpi_transport(cs_mpi *mpi, collshim_transport *transport);
 
 /* At exit. If the library started MPI, waits for all ranks and finalizes it, provided that they
- * all end in good order. */
-void cs_mpi_finish(bool in_good_order);
+ * all end in good order. That wait asks `peer_has_died`. */
+void cs_mpi_finish(bool in_good_order, bool (*peer_has_died)(void));
+
+/* Whether the library started MPI. */
+bool cs_mpi_waits_at_exit(void);
 
 #endif

@@ -46,7 +46,9 @@ Test(death_under_srun, is_named_on_the_other_node) {
     job_require(job_run("mpirun --version | grep -q 'Open MPI'").status == 0, "Open MPI");
     job_result job = job_run(
         "two-node-slurm sh -c 'for how in 2,0 2,2 2,3 4,0; do "
-        "srun -N 2 -n ${how%%,*} -m cyclic --mpi=pmix tests/worker/worker killed:${how#*,}; done'");
+        "srun -N 2 -n ${how%%,*} -m cyclic --mpi=pmix tests/worker/worker killed:${how#*,}; done; "
+        "srun -N 2 --mpi=pmix tests/worker/worker killed-after-leaving'");
     job_expect_lines(&job, "FAILED", 0);
     job_expect_lines(&job, "^rank [023] got peer_lost .*rank 1 was lost", 6);
+    job_expect_lines(&job, "^collshim: rank 1 was lost after it had left", 1);
 }

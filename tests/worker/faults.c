@@ -117,6 +117,16 @@ static void killed_while_leaving(member *self) {
     report_and_exit(self, collshim_request_wait(request, 0), start);
 }
 
+/* The other ranks are waiting at their exit by then. */
+static void killed_after_leaving(member *self) {
+    CHECK_OK(collshim_group_destroy(self->world));
+    if (self->rank == 1) {
+        sleep_for(0.3);
+        be_killed();
+    }
+    exit(0);
+}
+
 static void *exit_soon(void *unused) {
     (void)unused;
     sleep_for(0.2);
@@ -289,6 +299,7 @@ static void exits_without_destroying(member *self) {
 const scenario fault_scenarios[] = {
     {"killed", killed},
     {"killed-while-leaving", killed_while_leaving},
+    {"killed-after-leaving", killed_after_leaving},
     {"fails", fails},
     {"finishes-early", finishes_early},
     {"exits-while-waiting", exits_while_waiting},
