@@ -150,8 +150,8 @@ collshim_status collshim_init(const collshim_config *config, collshim_group **wo
 /* Makes a group of `count` distinct ranks of `parent`; ranks[i] becomes rank i. Only the members
  * call it, all with the same list, and in the same order as their other calls to it. `timeout`
  * is the seconds that this call and the group's waits may last, or zero for the parent's. If a
- * member does not come, the parent fails. If one cannot make the group, all get its error, and the
- * parent stays usable. The new group may outlive its parent. */
+ * member does not come, the parent fails. If one cannot make the group, all get its error, here or
+ * in their first call on it, and the parent stays usable. The new group may outlive its parent. */
 collshim_status collshim_group_create(collshim_group *parent, const int *ranks, int count,
                                       double timeout, collshim_group **group);
 

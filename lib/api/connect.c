@@ -77,7 +77,9 @@ collshim_status cs_connect(cs_job *job, const collshim_config *config,
                            const collshim_rendezvous *rendezvous) {
     collshim_backend backend = job->settings.backend;
     bool share = backend == COLLSHIM_BACKEND_AUTO || backend == COLLSHIM_BACKEND_SHM;
-    cs_mpi_drive_in_waits();
+    if (!job->settings.no_mpi) {
+        cs_mpi_drive_in_waits();
+    }
     CS_TRY(cs_agree_on_terms(job, rendezvous));
     CS_TRY(cs_node_find(rendezvous, job->control.rank, job->control.size, &job->settings, share,
                         &job->node));

@@ -8,7 +8,6 @@
 static collshim_status prepare(collshim_group *group, cs_greeting *greeting,
                                cs_shm_bootstrap *bootstrap) {
     cs_members *members = &group->members;
-    CS_TRY(cs_group_check(group, "init")); /* group_create has checked the parent */
     greeting->leader = cs_node_leader(&group->engine);
     if (group->engine.shape.node_size > 1 && greeting->leader == members->rank) {
         CS_TRY(cs_shm_bootstrap_open(bootstrap));

@@ -46,6 +46,7 @@ static inline collshim_status cs_group_check_handle(const collshim_group *group,
 /* Also refuses a failed group, with its first error, and a thread that could not move its data. */
 static inline collshim_status cs_group_check(collshim_group *group, const char *call) {
     CS_TRY(cs_group_check_handle(group, call));
+    CS_TRY(cs_members_check(&group->members));
     if (group->funneled && !cs_mpi_may_call()) {
         return cs_error(COLLSHIM_ERROR_UNSUPPORTED,
                         "%s: this group's data goes by MPI, which was started at a level that lets "
@@ -53,7 +54,7 @@ static inline collshim_status cs_group_check(collshim_group *group, const char *
                         "for MPI_THREAD_MULTIPLE.",
                         call);
     }
-    return cs_members_check(&group->members);
+    return COLLSHIM_OK;
 }
 
 #endif

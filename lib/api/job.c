@@ -103,6 +103,10 @@ bool cs_job_peer_has_died(void) {
 
 collshim_status cs_job_close(cs_job *job) {
     const cs_control *control = &job->control;
+    if (control->funneled && !cs_mpi_may_call()) { /* left to MPI_Finalize */
+        atomic_fetch_add(&job->references, !atomic_exchange(&job->orphaned, true));
+        return COLLSHIM_OK;
+    }
     collshim_status delivery;
     if (!cs_service_close(&job->control, &delivery)) {
         return COLLSHIM_OK;
@@ -124,6 +128,7 @@ collshim_status cs_job_close(cs_job *job) {
     }
     retire_lifeline(&job->control.lifeline);
     cs_job_forget(job);
+    atomic_fetch_sub(&job->references, atomic_exchange(&job->orphaned, false));
     cs_error_restore(&cause);
     return delivery;
 }

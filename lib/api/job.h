@@ -23,6 +23,7 @@ typedef struct cs_job {
 
     atomic_int references;   /* one for each group */
     LIST_ENTRY(cs_job) link; /* under the lock of the process's list */
+    atomic_bool orphaned;    /* it holds a reference itself, until a thread that may can close it */
     cs_control control;
     cs_streams streams; /* under the control lock */
 } cs_job;

@@ -78,6 +78,10 @@ static bool write_to_ring(cs_channel *channel, int place, const cs_packet *packe
         *record = *packet;
         cs_rings_commit(&channel->rings, place, bytes);
     }
+    if (record && cs_carries_message(packet)) {
+        channel->endpoints[channel->node->neighbours[place].rank].messages_end =
+            channel->rings.ends[place].written;
+    }
     return record;
 }
 
@@ -184,6 +188,8 @@ void cs_channel_check_node(cs_channel *channel) {
         /* Its last packets may say that it left in good order. */
         if (peer != channel->rank && channel->endpoints[peer].presence == CS_PRESENT &&
             !cs_node_alive(channel->node, place) && read_ring(channel, place)) {
+            channel->endpoints[peer].bereft |=
+                !cs_rings_consumed(&channel->rings, place, channel->endpoints[peer].messages_end);
             cs_channel_lose(channel, peer);
         }
     }

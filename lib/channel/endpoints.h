@@ -16,13 +16,14 @@ typedef enum cs_presence { CS_PRESENT, CS_DEPARTED, CS_LOST } cs_presence;
 typedef struct cs_endpoint {
     int place; /* on this node, or -1 */
     cs_presence presence;
-    bool farewelled;  /* nothing more goes to it */
-    bool owed;        /* this rank has reported messages to it as sent */
-    bool bereft;      /* it was lost while such messages were still here */
-    uint64_t echoed;  /* the latest ping that it has answered */
-    int in_flight;    /* parcels on the wire to it */
-    int arriving;     /* parcels from it that wait for a long payload */
-    cs_parcels queue; /* parcels that wait for room */
+    bool farewelled;     /* nothing more goes to it */
+    bool owed;           /* this rank has reported messages to it as sent */
+    bool bereft;         /* it was lost while such messages were still here */
+    size_t messages_end; /* in its ring */
+    uint64_t echoed;     /* the latest ping that it has answered */
+    int in_flight;       /* parcels on the wire to it */
+    int arriving;        /* parcels from it that wait for a long payload */
+    cs_parcels queue;    /* parcels that wait for room */
 } cs_endpoint;
 
 typedef struct cs_channel {

@@ -4,6 +4,7 @@
 #include "base/error.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <unistd.h>
 
 static _Atomic pid_t user; /* the process in which the library first used MPI */
@@ -11,7 +12,7 @@ static _Atomic cs_mpi_threads level;
 static void (*_Atomic finalize_hook)(void);
 
 static pthread_mutex_t entrance = PTHREAD_MUTEX_INITIALIZER;
-static bool finalizing; /* under that lock */
+static atomic_bool finalizing; /* set under that lock */
 
 collshim_status cs_mpi_check(int code, const char *routine) {
     if (code == 0) {
@@ -82,6 +83,9 @@ cs_mpi_threads cs_mpi_thread_level(void) {
 
 bool cs_mpi_may_call(void) {
     static _Thread_local int is_main = -1;
+    if (finalizing) {
+        return false;
+    }
     if (level == CS_MULTIPLE || !level || cs_in_background()) {
         return level == CS_MULTIPLE;
     }

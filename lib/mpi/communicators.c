@@ -25,6 +25,10 @@ collshim_status cs_mpi_open(cs_mpi_handle comm, const cs_settings *settings, cs_
     if (status == COLLSHIM_OK) {
         limits.roll = made->parent;
         status = cs_mpi_duplicate(made->parent, limits, &made->messages);
+    } else if (status == COLLSHIM_ERROR_TIMEOUT) {
+        cs_error_format("%s MPI cannot take the call back, so make no more collective calls on "
+                        "that communicator.",
+                        collshim_last_error());
     }
     if (status == COLLSHIM_OK) {
         *mpi = made;
@@ -76,13 +80,24 @@ collshim_rendezvous cs_mpi_rendezvous(cs_mpi *mpi) {
 }
 
 collshim_status cs_mpi_needs_funnel(cs_mpi *mpi, double timeout, bool *needs) {
-    bool *all = malloc((size_t)mpi->size);
+    char *all = malloc((size_t)mpi->size);
     if (!all) {
         return cs_no_memory();
     }
-    collshim_status status =
-        exchange(mpi, &(bool){cs_mpi_thread_level() != CS_MULTIPLE}, all, 1, timeout);
-    *needs = status == COLLSHIM_OK && memchr(all, true, (size_t)mpi->size);
+    enum { IS_FREE, NEEDS_FUNNEL, MAY_NOT_CALL };
+    char mine = !cs_mpi_may_call()                     ? MAY_NOT_CALL
+                : cs_mpi_thread_level() == CS_MULTIPLE ? IS_FREE
+                                                       : NEEDS_FUNNEL;
+    collshim_status status = exchange(mpi, &mine, all, 1, timeout);
+    const char *barred =
+        status == COLLSHIM_OK ? memchr(all, MAY_NOT_CALL, (size_t)mpi->size) : NULL;
+    if (barred) {
+        status = cs_error(COLLSHIM_ERROR_LAUNCH,
+                          "rank %d has started MPI at a level that lets only its main thread call "
+                          "it. Call init there, or ask MPI_Init_thread for MPI_THREAD_MULTIPLE.",
+                          (int)(barred - all));
+    }
+    *needs = status == COLLSHIM_OK && memchr(all, NEEDS_FUNNEL, (size_t)mpi->size);
     free(all);
     return status;
 }

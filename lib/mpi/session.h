@@ -32,7 +32,8 @@ void cs_mpi_close(cs_mpi *mpi, bool clean);
 cs_launch cs_mpi_launch(const cs_mpi *mpi);
 collshim_rendezvous cs_mpi_rendezvous(cs_mpi *mpi);
 
-/* All ranks call it. Finds out whether some rank's MPI runs below MPI_THREAD_MULTIPLE. */
+/* All ranks call it. Finds out whether some rank's MPI runs below MPI_THREAD_MULTIPLE, and
+ * fails if one is on a thread that may not call it. */
 collshim_status cs_mpi_needs_funnel(cs_mpi *mpi, double timeout, bool *needs);
 
 collshim_status cs_mpi_transport(cs_mpi *mpi, collshim_transport *transport);

@@ -1,9 +1,10 @@
 /* The backend contract on MPI's point-to-point calls. */
-#include "base/backoff.h"
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/try.h"
 #include "lib/mpi/internal.h"
 
+#include <sched.h>
 #include <stdlib.h>
 
 /* How long a cancelled transfer gets to end. */
@@ -78,9 +79,11 @@ static bool release(void *context, void *handle) {
     if (!done && ending->receives) {
         cs_mpi_routines->Cancel(&ending->request);
     }
-    cs_wait wait = {0};
+    /* Not a wait of the usual kind, which would come back here through the funnel. */
+    cs_stopwatch watch = {0};
     while (!done && test(context, handle, &done) == COLLSHIM_OK && !done && ending->receives &&
-           cs_idle(&wait) < CANCEL_PATIENCE) {
+           cs_stopwatch_read(&watch) < CANCEL_PATIENCE) {
+        sched_yield();
     }
     if (ending->request.pointer != cs_mpi_routines->request_null.pointer) {
         cs_mpi_routines->Request_free(&ending->request);

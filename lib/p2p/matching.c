@@ -154,6 +154,14 @@ static bool stream_piece(cs_message *send) {
     const cs_members *group = send->p2p->group;
     cs_channel *channel = &group->control->channel;
     int peer = group->world_ranks[send->peer];
+    const cs_endpoint *endpoint = &channel->endpoints[peer];
+    if (send->is_flushing) {
+        bool is_sent = !endpoint->in_flight && endpoint->presence != CS_LOST;
+        if (is_sent) {
+            cs_message_finish(send, COLLSHIM_OK);
+        }
+        return is_sent;
+    }
     size_t chunk = group->control->settings->chunk;
     size_t limit = cs_min(cs_channel_limit(channel, peer), chunk ? chunk : SIZE_MAX);
     size_t bytes = cs_piece_of(send->bytes, send->moved, limit);
@@ -161,7 +169,9 @@ static bool stream_piece(cs_message *send) {
         return false;
     }
     channel->moved = true;
-    if (post(send, (cs_packet){CS_DATA, .id = send->id, .bytes = (uint32_t)bytes})) {
+    bool flushes = channel->funneled && endpoint->place < 0 && send->moved + bytes == send->bytes;
+    send->is_flushing = flushes;
+    if (post(send, (cs_packet){CS_DATA, .id = send->id, .bytes = (uint32_t)bytes}) && !flushes) {
         advance(send, bytes);
     }
     return true;
@@ -261,6 +271,7 @@ collshim_status cs_message_start(cs_p2p *p2p, cs_message *message) {
     message->id = group->control->next_id++;
     message->bytes = message->moved = 0;
     message->waiters = 0;
+    message->is_flushing = false;
     cs_queues_add(message);
     p2p->pending++;
     group->control->unattended++;

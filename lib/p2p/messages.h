@@ -22,6 +22,7 @@ typedef struct cs_message {
     uint64_t number; /* in the flight record */
     size_t bytes;
     size_t moved;
+    bool is_flushing; /* all of it is with a funneled transport, which has yet to send it */
     int waiters;
 } cs_message;
 

@@ -128,6 +128,10 @@ void cs_rings_fill(const cs_rings *rings, int place, char *room, const cs_view *
     cs_stage(atomic_load_explicit(&out->far, memory_order_relaxed), view, offset, room, bytes);
 }
 
+bool cs_rings_consumed(const cs_rings *rings, int place, size_t position) {
+    return atomic_load(&ring_between(rings, rings->place, place)->freed) >= position;
+}
+
 const void *cs_rings_peek(cs_rings *rings, int place) {
     ring *in = ring_between(rings, place, rings->place);
     for (cs_ring_ends *ends = &rings->ends[place];; ends->read += until_end(rings, ends->read)) {

@@ -44,6 +44,9 @@ void cs_rings_commit(cs_rings *rings, int place, size_t bytes);
 void cs_rings_fill(const cs_rings *rings, int place, char *room, const cs_view *view, size_t offset,
                    size_t bytes);
 
+/* Whether the rank at `place` has consumed all that was written before `position`. */
+bool cs_rings_consumed(const cs_rings *rings, int place, size_t position);
+
 /* The next record from `place`, or NULL. It stays valid until it is consumed. */
 const void *cs_rings_peek(cs_rings *rings, int place);
 void cs_rings_consume(cs_rings *rings, int place);

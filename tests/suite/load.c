@@ -43,7 +43,7 @@ static void stopped_receiver(platform where) {
     expect_worker_passes(where, "", "sends-outlast-a-stop");
     job_result job = run_worker(where, "", "sends-time-out");
     job_expect_output(&job, "^rank 0 got timeout .*may not have arrived: rank 1 did not answer");
-    job = run_worker(where, "", "sends-are-lost");
+    job = run_worker(where, "", "sends-are-lost:1");
     job_expect_output(&job, "^rank 0 got peer_lost .*may not have arrived: rank 1 was lost");
 }
 TEST_ON(stopped_receiver, shm_by_hand)

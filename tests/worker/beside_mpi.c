@@ -91,7 +91,7 @@ static void blocks_in_mpi_afterwards(member *self) {
     enum { MESSAGES = 40 };
     static char data[MIB];
     for (int i = 0; i <= MESSAGES; i++) {
-        size_t bytes = i < MESSAGES ? 16 * KIB : sizeof data;
+        size_t bytes = i < MESSAGES ? (size_t)16 * KIB : sizeof data;
         if (self->rank == 0) {
             data[0] = (char)i;
             CHECK_OK(
@@ -109,6 +109,45 @@ static void blocks_in_mpi_afterwards(member *self) {
         self->world = NULL;
     }
     MPI_Barrier(MPI_COMM_WORLD);
+}
+
+/* The first rank polls a large send to its end, and then calls nothing for a while. */
+static void completed_send_needs_no_call(member *self) {
+    static char data[4 * MIB];
+    collshim_group *group = doomed_copy(self);
+    if (self->rank == 0) {
+        collshim_request *request = NULL;
+        CHECK_OK(
+            collshim_send(group, data, sizeof data, COLLSHIM_INT8, self->size - 1, 0, &request));
+        for (bool done = false; !done; sleep_for(0.005)) {
+            CHECK_OK(collshim_request_test(request, &done));
+        }
+        collshim_request_destroy(request);
+    } else if (self->rank == self->size - 1) {
+        CHECK_OK(collshim_group_set_timeout(group, 10));
+        CHECK_OK(collshim_recv(group, data, sizeof data, COLLSHIM_INT8, 0, 0, NULL, NULL));
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    CHECK_OK(collshim_group_destroy(group));
+}
+
+static void *destroy_world(void *self) {
+    CHECK_OK(collshim_group_destroy(((member *)self)->world));
+    ((member *)self)->world = NULL;
+    return NULL;
+}
+
+/* As a garbage collector may. The goodbye goes with the main thread's next call. */
+static void destroyed_on_another_thread(member *self) {
+    pthread_t thread;
+    CHECK_OK(collshim_barrier(self->world, NULL));
+    if (self->rank == 0) {
+        CHECK(pthread_create(&thread, NULL, destroy_world, self) == 0);
+        CHECK(pthread_join(thread, NULL) == 0);
+    } else {
+        CHECK_ERROR(collshim_barrier(self->world, NULL), COLLSHIM_ERROR_PEER_LOST,
+                    "rank 0 has left");
+    }
 }
 
 static void *call_from_another_thread(void *argument) {
@@ -134,6 +173,8 @@ static void other_thread(member *self) {
 const scenario beside_mpi_scenarios[] = {
     {"waits-drive-mpi", waits_drive_mpi},
     {"blocks-in-mpi-afterwards", blocks_in_mpi_afterwards},
+    {"completed-send-needs-no-call", completed_send_needs_no_call},
+    {"destroyed-on-another-thread", destroyed_on_another_thread},
     {"other-thread", other_thread},
     {NULL, NULL},
 };

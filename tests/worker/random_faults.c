@@ -59,7 +59,7 @@ static collshim_status run(fault *f) {
 }
 
 static collshim_status make_and_destroy_group(fault *f) {
-    int ranks[64];
+    int ranks[64] = {0};
     random_permutation(&f->state, ranks, f->self->size);
     int count = 2 + (int)random_below(&f->state, (size_t)f->self->size - 1);
     bool is_used = random_below(&f->state, 2);

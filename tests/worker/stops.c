@@ -19,7 +19,7 @@ static collshim_status send_to_stopped_rank(member *self, double seconds) {
     if (self->rank == self->size - 1) {
         stop_for(seconds);
     }
-    for (int i = 0; i < MESSAGES && self->rank == 0; i++) {
+    for (int i = 0; i < scenario_argument(self, 0, MESSAGES) && self->rank == 0; i++) {
         data[0] = (char)i;
         CHECK_OK(
             collshim_send(self->world, data, sizeof data, COLLSHIM_INT8, self->size - 1, 0, NULL));
