@@ -124,3 +124,32 @@ Test(trace, reads_what_a_failing_job_writes) {
     job_expect_output(&job, "^    rank 0 called all_reduce\\(uint32, 33554432, sum\\)$");
     job_expect_output(&job, "^    ranks 1-2 called all_reduce\\(uint32, 100000, sum\\)$");
 }
+
+/* The bound is on processor time in the program, of which comparing all pairs takes 15 s and more.
+ */
+Test(trace, many_files_take_no_comparing_of_all_pairs) {
+    job_result job = job_run(
+        "rm \"$scratch\"/*; awk 'BEGIN { for (r = 0; r < 40000; r++) { "
+        "f = ENVIRON[\"scratch\"] \"/\" r \".trace\"; "
+        "printf \"collshim-trace\\t1\\ngroup\\tff\\t%%d\\t40000\\t%%d\\tmpi\\th\\n\", r, r > f; "
+        "printf \"call\\t9\\t1\\t0\\tpending\\t%%d\\tbarrier()\\n\", r %% 20000 > f; "
+        "printf \"error\\tcause %%d\\nend\\n\", r > f; close(f) } }'; "
+        "(ulimit -t 5; " TRACE
+        " >\"$scratch/out\") && grep -c 'called barrier' \"$scratch/out\" && "
+        "grep -c 'Error on' \"$scratch/out\" && grep 19999 \"$scratch/out\"");
+    job_expect_success(&job);
+    cr_expect_str_eq(job.output, "20000\n40000\n"
+                                 "    ranks 19999, 39999 called barrier()\n"
+                                 "  Error on rank 19999: cause 19999\n");
+}
+
+Test(trace, no_text_is_cut_inside_a_character) {
+    job_result job =
+        job_run("long=$(printf '\xe2\x82\xac%%.0s' $(seq 3000)); "
+                "sed -i \"2s/h1$/x$long/; s/^error.*/error\t$long/\" " RECORD(
+                    0) "; " TRACE " --timeline \"$scratch/t.json\" | grep -c \"rank 0: $long$\"; "
+                       "grep -c \"on x$long.}\" \"$scratch/t.json\"");
+    cr_expect_str_eq(job.output, "1\n1\n");
+    job = job_run(TRACE " -\xc3\xa9");
+    job_expect_output(&job, "does not take \"-\xc3\xa9\"");
+}

@@ -41,7 +41,7 @@ static char *read_text(FILE *file, size_t *length) {
         }
     }
     text[*length] = '\0';
-    return text;
+    return resized(text, *length + 1, 1);
 }
 
 /* The next line that is not blank, without white space at its end, or NULL. */

@@ -12,8 +12,9 @@ enum { MOST_MESSAGES_SHOWN = 10 };
 typedef struct group {
     const trace_record *records;
     size_t count;
-    uint64_t first; /* the oldest call in any record */
-    uint64_t last;  /* the newest call that every rank has made */
+    uint64_t first;  /* the oldest call in any record */
+    uint64_t common; /* the oldest call in every record */
+    uint64_t last;   /* the newest call that every rank has made */
 } group;
 
 static uint64_t first_call(const trace_record *record) {
@@ -30,54 +31,82 @@ static const trace_event *find_call(const trace_record *record, uint64_t number)
     return index < record->calls.count ? &record->calls.items[index] : NULL;
 }
 
-typedef bool alike_test(const trace_record *a, const trace_record *b, uint64_t number);
+/* What a record is compared by. */
+typedef struct trait {
+    int kind;
+    uint64_t number;
+    const char *text;
+    size_t index;
+} trait;
 
-static bool same_call(const trace_record *a, const trace_record *b, uint64_t number) {
-    const trace_event *call_a = find_call(a, number);
-    const trace_event *call_b = find_call(b, number);
-    if (call_a && call_b) {
-        return call_a->signature == call_b->signature;
-    }
-    return !call_a && !call_b && (number > last_call(a)) == (number > last_call(b));
+static int by_value(const trait *a, const trait *b) {
+    int order = a->kind - b->kind;
+    order = order ? order : (a->number > b->number) - (a->number < b->number);
+    return order ? order : strcmp(a->text, b->text);
 }
 
-static bool same_error(const trace_record *a, const trace_record *b, uint64_t number) {
+static int by_value_and_index(const void *left, const void *right) {
+    const trait *a = left;
+    const trait *b = right;
+    int order = by_value(a, b);
+    return order ? order : (a->index > b->index) - (a->index < b->index);
+}
+
+static trait call_of(const trace_record *record, uint64_t number) {
+    const trace_event *call = find_call(record, number);
+    return (trait){.kind = call ? 2 : number > last_call(record),
+                   .number = call ? call->signature : 0,
+                   .text = ""};
+}
+
+static trait error_of(const trace_record *record, uint64_t number) {
     (void)number;
-    return a->error && b->error && strcmp(a->error, b->error) == 0;
+    return (trait){.kind = record->error != NULL, .text = record->error ? record->error : ""};
 }
 
-/* The ranks that are like record `index`, or none unless it is the first of them. */
-static ranges ranks_like(const group *all, size_t index, alike_test *alike, uint64_t number) {
-    ranges ranks = {0};
+/* For each record, the ranks that are like it, or none unless it is the first of them. Free it. */
+static ranges *ranks_alike(const group *all, trait (*trait_of)(const trace_record *, uint64_t),
+                           uint64_t number) {
+    trait *traits = resized(NULL, all->count, sizeof *traits);
+    ranges *sets = resized(NULL, all->count, sizeof *sets);
+    memset(sets, 0, all->count * sizeof *sets);
     for (size_t i = 0; i < all->count; i++) {
-        if (alike(&all->records[index], &all->records[i], number)) {
-            if (i < index) {
-                break;
+        traits[i] = trait_of(&all->records[i], number);
+        traits[i].index = i;
+    }
+    qsort(traits, all->count, sizeof *traits, by_value_and_index);
+    for (size_t i = 0, first = 0; i < all->count; i++) {
+        first = by_value(&traits[first], &traits[i]) ? i : first;
+        ranges_add(&sets[traits[first].index], all->records[traits[i].index].rank);
+    }
+    free(traits);
+    return sets;
+}
+
+/* The first call up to `last` that two records have with different signatures, or 0. It goes by
+ * record and not by number, since one record may reach back much further than the rest. */
+static uint64_t find_difference(const group *all) {
+    const trace_record *oldest = all->records;
+    while (first_call(oldest) != all->first) {
+        oldest++;
+    }
+    uint64_t found = 0;
+    for (const trace_record *each = all->records; each < all->records + all->count; each++) {
+        for (uint64_t number = first_call(each); number <= (found ? found - 1 : all->last);
+             number++) {
+            if (find_call(each, number)->signature != find_call(oldest, number)->signature) {
+                found = number;
             }
-            ranges_add(&ranks, all->records[i].rank);
         }
     }
-    return ranks;
-}
-
-static bool signatures_differ(const group *all, uint64_t number) {
-    const trace_event *seen = NULL;
-    for (size_t i = 0; i < all->count; i++) {
-        const trace_event *call = find_call(&all->records[i], number);
-        if (call && seen && call->signature != seen->signature) {
-            return true;
-        }
-        seen = call ? call : seen;
-    }
-    return false;
+    return found;
 }
 
 /* The first call that differs between ranks or that only some have made, or 0. */
 static uint64_t find_parting(const group *all) {
-    for (uint64_t number = all->first; number <= all->last; number++) {
-        if (signatures_differ(all, number)) {
-            return number;
-        }
+    uint64_t difference = find_difference(all);
+    if (difference) {
+        return difference;
     }
     for (size_t i = 0; i < all->count; i++) {
         if (last_call(&all->records[i]) > all->last) {
@@ -89,10 +118,11 @@ static uint64_t find_parting(const group *all) {
 
 static void print_parting(FILE *out, const group *all, uint64_t number) {
     fprintf(out, "  The ranks part at collective #%" PRIu64 ":\n", number);
+    ranges *sets = ranks_alike(all, call_of, number);
     for (size_t i = 0; i < all->count; i++) {
         const trace_record *record = &all->records[i];
         const trace_event *call = find_call(record, number);
-        ranges ranks = ranks_like(all, i, same_call, number);
+        ranges ranks = sets[i];
         if (ranks.count > 0 && call) {
             fprintf(out, "    " RANKS_FORMAT " called %s\n", RANKS_OF(ranks), call->description);
         } else if (ranks.count > 0) {
@@ -101,6 +131,7 @@ static void print_parting(FILE *out, const group *all, uint64_t number) {
                                                : "called it too long ago to be on record");
         }
     }
+    free(sets);
 }
 
 static void print_agreement(FILE *out, const group *all) {
@@ -143,7 +174,7 @@ static void print_slowest(FILE *out, const group *all) {
     memset(ranks, 0, all->count * sizeof *ranks);
     size_t compared = 0;
     size_t slowest = 0;
-    for (uint64_t number = all->first; number <= all->last; number++) {
+    for (uint64_t number = all->common; number <= all->last; number++) {
         size_t late = 0;
         double seconds;
         if (find_latecomer(all, number, &late, &seconds)) {
@@ -203,10 +234,22 @@ static void print_heading(FILE *out, const group *all) {
     }
 }
 
+static void print_errors(FILE *out, const group *all) {
+    ranges *sets = ranks_alike(all, error_of, 0);
+    for (size_t i = 0; i < all->count; i++) {
+        const char *error = all->records[i].error;
+        if (error && sets[i].count > 0) {
+            fprintf(out, "  Error on " RANKS_FORMAT ": %s\n", RANKS_OF(sets[i]), error);
+        }
+    }
+    free(sets);
+}
+
 void print_group_report(FILE *out, const trace_record *records, size_t count) {
-    group all = {records, count, UINT64_MAX, UINT64_MAX};
+    group all = {records, count, UINT64_MAX, 0, UINT64_MAX};
     for (const trace_record *record = records; record < records + count; record++) {
         all.first = first_call(record) < all.first ? first_call(record) : all.first;
+        all.common = first_call(record) > all.common ? first_call(record) : all.common;
         all.last = last_call(record) < all.last ? last_call(record) : all.last;
     }
     print_heading(out, &all);
@@ -218,10 +261,5 @@ void print_group_report(FILE *out, const trace_record *records, size_t count) {
     }
     print_slowest(out, &all);
     print_unfinished_messages(out, &all);
-    for (size_t i = 0; i < count; i++) {
-        ranges ranks = records[i].error ? ranks_like(&all, i, same_error, 0) : (ranges){0};
-        if (ranks.count > 0) {
-            fprintf(out, "  Error on " RANKS_FORMAT ": %s\n", RANKS_OF(ranks), records[i].error);
-        }
-    }
+    print_errors(out, &all);
 }

@@ -5,6 +5,8 @@
 #include "tools/output.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
 
 typedef struct timeline {
     FILE *out;
@@ -87,14 +89,16 @@ void print_timeline(FILE *out, const trace_record *records, size_t count) {
     fputs("{\"traceEvents\": [", out);
     for (size_t i = 0; i < count; i++) {
         const trace_record *record = &records[i];
-        char label[256];
+        size_t room = strlen(record->host) + 64;
+        char *label = resized(NULL, room, 1);
         line.process = (int64_t)record->world_rank + 1; /* 0 is the kernel's idle process */
         line.thread = i + 1;
-        snprintf(label, sizeof label, "rank %d on %s", record->world_rank, record->host);
+        snprintf(label, room, "rank %d on %s", record->world_rank, record->host);
         print_label(&line, "process_name", label);
-        snprintf(label, sizeof label, "group %016" PRIx64 ", rank %d of %d", record->group,
-                 record->rank, record->size);
+        snprintf(label, room, "group %016" PRIx64 ", rank %d of %d", record->group, record->rank,
+                 record->size);
         print_label(&line, "thread_name", label);
+        free(label);
         print_calls(&line, &record->calls);
         print_messages(&line, &record->messages);
     }

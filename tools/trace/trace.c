@@ -7,6 +7,7 @@
 #include <dirent.h>
 #include <getopt.h>
 #include <limits.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -16,6 +17,8 @@
 typedef struct collection {
     trace_record *records;
     size_t count;
+    void *groups; /* search trees over the records, while they are read */
+    void *ranks;
 } collection;
 
 static int is_record_name(const struct dirent *entry) {
@@ -23,17 +26,40 @@ static int is_record_name(const struct dirent *entry) {
     return entry->d_name[0] != '.' && suffix && strcmp(suffix, SUFFIX) == 0;
 }
 
-static const char *conflict(const collection *found, const trace_record *record) {
-    for (size_t i = 0; i < found->count; i++) {
-        const trace_record *other = &found->records[i];
-        if (other->group == record->group && other->size != record->size) {
-            return "gives its group another size than the files before it";
-        }
-        if (other->group == record->group && other->rank == record->rank) {
-            return "is a second record of the same rank and group";
-        }
+static int by_group(const void *left, const void *right) {
+    const trace_record *a = left;
+    const trace_record *b = right;
+    return (a->group > b->group) - (a->group < b->group);
+}
+
+static int by_group_and_rank(const void *left, const void *right) {
+    int order = by_group(left, right);
+    return order ? order : ((const trace_record *)left)->rank - ((const trace_record *)right)->rank;
+}
+
+/* The record in the tree that is equal to this one, which is added if there is none. */
+static const trace_record *first_like(const trace_record *record, void **tree,
+                                      int (*compare)(const void *, const void *)) {
+    const trace_record **node = tsearch(record, tree, compare);
+    if (!node) {
+        complain("out of memory");
+        exit(EXIT_FAILURE);
+    }
+    return *node;
+}
+
+static const char *conflict(collection *found, const trace_record *record) {
+    if (first_like(record, &found->groups, by_group)->size != record->size) {
+        return "gives its group another size than the files before it";
+    }
+    if (first_like(record, &found->ranks, by_group_and_rank) != record) {
+        return "is a second record of the same rank and group";
     }
     return NULL;
+}
+
+static void keep(void *record) {
+    (void)record;
 }
 
 static bool load_file(collection *found, const char *path) {
@@ -84,16 +110,9 @@ static bool load_folder(collection *found, const char *folder) {
         free(entries[i]);
     }
     free(entries);
+    tdestroy(found->groups, keep);
+    tdestroy(found->ranks, keep);
     return complete;
-}
-
-static int by_group_and_rank(const void *left, const void *right) {
-    const trace_record *a = left;
-    const trace_record *b = right;
-    if (a->group != b->group) {
-        return a->group < b->group ? -1 : 1;
-    }
-    return a->rank - b->rank;
 }
 
 static void print_reports(const collection *found) {
@@ -135,6 +154,13 @@ static bool trace(const char *folder, const char *timeline) {
     return success;
 }
 
+/* getopt() stops at one byte of a short option, which may be only part of a character. */
+static int refuse_option(char **argv) {
+    const char *next = argv[optind];
+    bool within_next = optopt && next && next[0] == '-' && next[1] == (char)optopt;
+    return refuse_argument(argv[0], within_next ? next : argv[optind - 1]);
+}
+
 int trace_command(int argc, char **argv) {
     static const struct option options[] = {{"timeline", required_argument, NULL, 't'}, {0}};
     const char *timeline = NULL;
@@ -144,8 +170,7 @@ int trace_command(int argc, char **argv) {
             return EXIT_USAGE;
         }
         if (option != 't') {
-            return refuse_argument(argv[0],
-                                   optopt ? (char[]){'-', (char)optopt, 0} : argv[optind - 1]);
+            return refuse_option(argv);
         }
         timeline = optarg;
     }
