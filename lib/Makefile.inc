@@ -36,6 +36,9 @@ libcore_la_SOURCES = \
 	fallback/pipeline.c fallback/pipeline.h \
 	fallback/reductions.c \
 	fallback/rounds.c fallback/rounds.h \
+	fallback/any_source.c fallback/any_source.h \
+	fallback/lookout.c fallback/lookout.h \
+	fallback/peers.c fallback/peers.h \
 	fallback/wait_threads.c fallback/wait_threads.h \
 	lib/api/buffers.c \
 	lib/api/collectives.c \

@@ -12,7 +12,7 @@ check_LTLIBRARIES += tests/libscenarios.la
 tests_libscenarios_la_LIBADD = tests/support/libreference.la
 tests_libscenarios_la_SOURCES = \
 	tests/scenarios/arguments.c tests/scenarios/backlogs.c tests/scenarios/causes.c \
-	tests/scenarios/concurrency.c tests/scenarios/conformance.c \
+	tests/scenarios/blocking.c tests/scenarios/concurrency.c tests/scenarios/conformance.c \
 	tests/scenarios/deadlines.c tests/scenarios/groups.c tests/scenarios/messages.c \
 	tests/scenarios/mismatch.c tests/scenarios/program.c tests/scenarios/program.h \
 	tests/scenarios/requests.c tests/scenarios/results.c \
@@ -58,7 +58,7 @@ tests_support_libjob_la_LIBADD = $(CRITERION_LIBS)
 TESTS += tests/suite/suite
 check_PROGRAMS += tests/suite/suite
 tests_suite_suite_SOURCES = tests/suite/conformance.c tests/suite/failure.c tests/suite/main.c \
-	tests/suite/beside_mpi.c tests/suite/load.c tests/suite/plans.c \
+	tests/suite/beside_mpi.c tests/suite/blocking.c tests/suite/load.c tests/suite/plans.c \
 	tests/suite/platform.c tests/suite/platform.h tests/suite/simulated.c tests/suite/support.c
 tests_suite_suite_CPPFLAGS = $(AM_CPPFLAGS) $(CRITERION_CFLAGS)
 tests_suite_suite_LDFLAGS = -no-install

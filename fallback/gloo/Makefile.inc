@@ -1,4 +1,7 @@
-libcore_la_SOURCES += fallback/gloo/address.c fallback/gloo/gloo.h
+libcore_la_SOURCES += fallback/gloo/address.c fallback/gloo/gloo.h \
+	fallback/gloo/interfaces.c fallback/gloo/interfaces.h \
+	fallback/gloo/probe.c fallback/gloo/probe.h \
+	fallback/gloo/room.c fallback/gloo/room.h
 
 # A library of its own, so that without libgloo nothing is compiled or linked as C++.
 if HAVE_LIBGLOO

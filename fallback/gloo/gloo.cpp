@@ -2,6 +2,9 @@
 // peer matches it. So a transfer that is abandoned stays posted until the transport disconnects.
 #include "fallback/gloo/gloo.h"
 
+#include "fallback/gloo/room.h"
+#include "fallback/peers.h"
+
 #include <gloo/common/error.h>
 #include <gloo/transport/tcp/device.h>
 
@@ -13,6 +16,7 @@
 #include <mutex>
 #include <stdexcept>
 #include <string>
+#include <system_error>
 #include <vector>
 
 namespace cs_gloo {
@@ -24,8 +28,11 @@ using gloo::transport::UnboundBuffer;
 // A wait that times out closes every connection, so the library keeps the deadlines instead.
 constexpr std::chrono::hours forever(24 * 365 * 100);
 
-// All ranks have just met when they connect, so a longer wait means a wrong address.
+// All ranks have just met when they connect, so a longer wait is in vain.
 constexpr double longest_connect_seconds = 60;
+
+// Beside one for each peer: the event loop's three, and those that Gloo holds for a moment.
+constexpr int spare_descriptors = 5;
 
 constexpr uint64_t probe_slot = UINT64_MAX; // above every tag
 
@@ -41,43 +48,6 @@ void check(collshim_status status) {
     }
 }
 
-// A rendezvous that throws.
-struct Peers {
-    int rank;
-    int size;
-    const collshim_rendezvous &rendezvous;
-    double timeout;
-
-    template <typename Item> std::vector<Item> exchange(const Item &mine) const {
-        std::vector<Item> all(size);
-        check(rendezvous.exchange(rendezvous.context, &mine, all.data(), sizeof mine, timeout));
-        return all;
-    }
-};
-
-// Gloo writes to sockets without MSG_NOSIGNAL.
-class SigpipeShield {
-public:
-    SigpipeShield() {
-        sigemptyset(&pipe_);
-        sigaddset(&pipe_, SIGPIPE);
-        pthread_sigmask(SIG_BLOCK, &pipe_, &previous_);
-    }
-    SigpipeShield(const SigpipeShield &) = delete;
-    SigpipeShield &operator=(const SigpipeShield &) = delete;
-    ~SigpipeShield() {
-        if (!sigismember(&previous_, SIGPIPE)) {
-            timespec at_once{};
-            sigtimedwait(&pipe_, nullptr, &at_once);
-            pthread_sigmask(SIG_SETMASK, &previous_, nullptr);
-        }
-    }
-
-private:
-    sigset_t pipe_{};
-    sigset_t previous_{};
-};
-
 struct Message {
     bool is_send;
     int peer;
@@ -89,9 +59,8 @@ struct Message {
 struct Transfer {
     explicit Transfer(const Message &what) : message(what) {}
     const Message message;
-    std::mutex mutex; // guards the next two against interrupt()
+    std::mutex mutex; // guards `buffer` against interrupt()
     std::unique_ptr<UnboundBuffer> buffer;
-    bool interrupted = false;
     bool over = false; // Gloo is done with it
 };
 
@@ -117,10 +86,30 @@ template <typename Action> collshim_status guarded(const Action &action) {
     }
 }
 
+// A rendezvous that throws.
+struct Peers : cs_peers {
+    int rank;
+
+    template <typename Item> std::vector<Item> exchange(const Item &mine) const {
+        std::vector<Item> all(size);
+        check(cs_peers_exchange(this, &mine, all.data(), sizeof mine));
+        return all;
+    }
+
+    // The step, and the wait for the other ranks to finish theirs, share one timeout.
+    template <typename Step> void together(const Step &step) const {
+        auto start = std::chrono::steady_clock::now();
+        collshim_status status = guarded(step);
+        std::chrono::duration<double> spent = std::chrono::steady_clock::now() - start;
+        cs_peers rest{size, rendezvous, std::max(timeout - spent.count(), timeout / 4)};
+        check(cs_peers_agree(&rest, status));
+    }
+};
+
 // Every rank's, so that a failure to connect can name both ends.
 std::vector<std::string> choose_addresses(const Peers &peers) {
     std::array<char, COLLSHIM_ADDRESS_BYTES> own{};
-    check(collshim_choose_address(peers.size, &peers.rendezvous, peers.timeout,
+    check(collshim_choose_address(peers.size, peers.rendezvous, peers.timeout,
                                   std::getenv("MASTER_ADDR"), own.data(), own.size()));
     std::vector<std::string> addresses;
     for (const auto &address : peers.exchange(own)) {
@@ -142,7 +131,7 @@ std::vector<std::vector<char>> swap_pair_addresses(gloo::transport::Context &con
         Batch mine{};
         for (int peer = first; peer < std::min(first + batch_size, peers.size); peer++) {
             if (peer != peers.rank) {
-                std::vector<char> address = context.createPair(peer)->address().bytes();
+                std::vector<char> address = context.getPair(peer)->address().bytes();
                 mine.length = std::min<size_t>(address.size(), Address::kMaxByteSize);
                 std::copy_n(address.data(), mine.length, mine.addresses[peer - first]);
             }
@@ -172,35 +161,57 @@ std::shared_ptr<gloo::transport::Device> create_device(const std::string &host) 
     sigdelset(&all, SIGSEGV);
     sigdelset(&all, SIGBUS);
     pthread_sigmask(SIG_BLOCK, &all, &mask.previous);
-    return gloo::transport::tcp::CreateDevice(host.c_str());
+    try {
+        return gloo::transport::tcp::CreateDevice(host.c_str());
+    } catch (const std::system_error &error) {
+        throw Failure(COLLSHIM_ERROR_SYSTEM,
+                      std::string("Gloo cannot start its thread: ") + error.what() +
+                          ". Raise the limit on processes, `ulimit -u`, or the container's.");
+    }
+}
+
+std::shared_ptr<gloo::transport::Context> listen_at(const std::string &host, const Peers &peers) {
+    check(cs_require_descriptors(peers.size - 1 + spare_descriptors));
+    auto context = create_device(host)->createContext(peers.rank, peers.size);
+    // Half the timeout is left for telling the others. Gloo waits five times as long as it is told.
+    double seconds = std::min(peers.timeout / 2, longest_connect_seconds) / 5;
+    context->setTimeout(std::chrono::milliseconds(1 + static_cast<int>(1e3 * seconds)));
+    for (int peer = 0; peer < peers.size; peer++) {
+        if (peer != peers.rank) {
+            context->createPair(peer);
+        }
+    }
+    return context;
+}
+
+void connect_pair(gloo::transport::Pair &pair, const std::vector<char> &address,
+                  const std::string &ends) {
+    try {
+        pair.connect(address);
+    } catch (const gloo::Exception &error) {
+        throw Failure(COLLSHIM_ERROR_LAUNCH,
+                      "Gloo cannot connect " + ends + ", though all ranks are alive. Open the " +
+                          "firewall between them, or set GLOO_SOCKET_IFNAME to an interface on " +
+                          "which all hosts reach each other. Gloo said: " + error.what());
+    }
 }
 
 void connect_all(Transport &transport, const Peers &peers) {
     std::vector<std::string> hosts = choose_addresses(peers);
-    SigpipeShield shield;
-    auto device = create_device(hosts[peers.rank]);
-    auto context = device->createContext(peers.rank, peers.size);
-    double seconds = std::min(peers.timeout, longest_connect_seconds) / 5; // Gloo waits five times
-    context->setTimeout(std::chrono::milliseconds(1 + static_cast<int>(1e3 * seconds)));
-
+    std::shared_ptr<gloo::transport::Context> context;
+    peers.together([&] { context = listen_at(hosts[peers.rank], peers); });
     std::vector<std::vector<char>> addresses = swap_pair_addresses(*context, peers);
-    std::vector<int> sources;
-    for (int peer = 0; peer < peers.size; peer++) {
-        try {
+    peers.together([&] {
+        for (int peer = 0; peer < peers.size; peer++) {
             if (peer != peers.rank) {
-                context->getPair(peer)->connect(addresses[peer]);
-                sources.push_back(peer);
+                connect_pair(*context->getPair(peer), addresses[peer],
+                             "from " + hosts[peers.rank] + " to rank " + std::to_string(peer) +
+                                 " at " + hosts[peer]);
+                transport.sources.push_back(peer);
             }
-        } catch (const gloo::Exception &error) {
-            throw Failure(COLLSHIM_ERROR_LAUNCH,
-                          "rank " + std::to_string(peers.rank) + " at " + hosts[peers.rank] +
-                              " cannot connect with rank " + std::to_string(peer) + " at " +
-                              hosts[peer] + ". Set GLOO_SOCKET_IFNAME to an interface on which " +
-                              "all hosts reach each other. Gloo said: " + error.what());
         }
-    }
+    });
     transport.context = context;
-    transport.sources = sources;
 }
 
 // Forgets the peers whose connection has closed, and returns whether there were any.
@@ -235,7 +246,6 @@ void receive_from_any(Transport &transport, Transfer &transfer) {
 }
 
 void post(Transport &transport, Transfer &transfer) {
-    SigpipeShield shield;
     const Message &message = transfer.message;
     transfer.buffer = transport.context->createUnboundBuffer(message.data, message.bytes);
     if (message.is_send) {
@@ -264,7 +274,7 @@ bool finish(Transport &transport, Transfer &transfer) {
         } catch (const gloo::IoException &) {
             std::lock_guard<std::mutex> lock(transfer.mutex);
             transfer.over = true;
-            if (transfer.message.peer != COLLSHIM_ANY_SOURCE || transfer.interrupted) {
+            if (transfer.message.peer != COLLSHIM_ANY_SOURCE) {
                 throw;
             }
             post(transport, transfer); // the peer that it had matched is lost; others may send
@@ -276,7 +286,7 @@ bool finish(Transport &transport, Transfer &transfer) {
 collshim_status connect(void *context, int rank, int size, const collshim_rendezvous *rendezvous,
                         double timeout) {
     return guarded([&] {
-        connect_all(*static_cast<Transport *>(context), Peers{rank, size, *rendezvous, timeout});
+        connect_all(*static_cast<Transport *>(context), Peers{{size, rendezvous, timeout}, rank});
     });
 }
 
@@ -309,7 +319,6 @@ collshim_status wait(void *context, void *handle) {
 void interrupt(void * /*context*/, void *handle) {
     auto &transfer = *static_cast<Transfer *>(handle);
     std::lock_guard<std::mutex> lock(transfer.mutex);
-    transfer.interrupted = true;
     transfer.buffer->abortWaitRecv();
     transfer.buffer->abortWaitSend();
 }
@@ -341,6 +350,7 @@ collshim_status cs_gloo_create(collshim_transport *transport) {
     transport->wait = cs_gloo::wait;
     transport->interrupt = cs_gloo::interrupt;
     transport->release = cs_gloo::release;
+    transport->resumable = true;
     return cs_gloo::guarded([&] { transport->context = new cs_gloo::Transport; });
 }
 

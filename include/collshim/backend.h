@@ -41,7 +41,9 @@ typedef struct collshim_native_call {
     const size_t *recv_counts;
 } collshim_native_call;
 
-/* Ranks are those of the world. Several threads may call at once, on different transfers. */
+/* Ranks are those of the world. Several threads may call at once, on different transfers.
+ * COLLSHIM_ERROR_PEER_LOST means that the connection to a peer is gone, and any other error that
+ * this rank has failed. */
 typedef struct collshim_transport {
     size_t struct_size;
     void *context;
@@ -82,6 +84,11 @@ typedef struct collshim_transport {
 
     /* Optional: ends the whole job, when one of those collectives is stuck past its deadline. */
     void (*abort_job)(void *context);
+
+    /* Optional: an interrupted `wait` returns COLLSHIM_ERROR_CANCELLED and leaves its transfer
+     * under way, to be waited for again. Transfers then take turns on a fixed number of threads.
+     * Otherwise the library adds threads when all that it has are stuck. */
+    bool resumable;
 } collshim_transport;
 
 #define COLLSHIM_ADDRESS_BYTES 64
@@ -90,7 +97,7 @@ typedef struct collshim_transport {
  * Writes the numeric address that this rank should listen on into `address`, whose `capacity` is
  * COLLSHIM_ADDRESS_BYTES or more. `host` is the name or address at which this rank reached the
  * others, such as MASTER_ADDR; it may be NULL or empty. GLOO_SOCKET_IFNAME wins over it.
- * Called by all ranks. If one has no address that could work, it fails on all. */
+ * Called by all ranks, which try their networks over TCP. If none works, it fails on all. */
 collshim_status collshim_choose_address(int size, const collshim_rendezvous *rendezvous,
                                         double timeout, const char *host, char *address,
                                         size_t capacity);

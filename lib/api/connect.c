@@ -70,7 +70,8 @@ static collshim_status connect_nodes(cs_job *job, const collshim_config *config,
     }
     job->terms.shape.message_bytes = cs_message_bytes(job->settings.chunk, transport->test);
     job->terms.shape.offers = transport->offers;
-    return transport->test ? COLLSHIM_OK : cs_wait_on_threads(transport);
+    cs_peers peers = {job->control.size, rendezvous, job->settings.timeout};
+    return transport->test ? COLLSHIM_OK : cs_wait_on_threads(transport, job->control.rank, &peers);
 }
 
 collshim_status cs_connect(cs_job *job, const collshim_config *config,

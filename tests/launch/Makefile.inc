@@ -9,6 +9,10 @@ tests_launch_rank_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
 tests_launch_rank_LDADD = libcollshim.la $(MPI_LIBS)
 tests_launch_rank_LDFLAGS = -no-install
 
+check_PROGRAMS += tests/launch/stumble
+tests_launch_stumble_LDADD = libcollshim.la
+tests_launch_stumble_LDFLAGS = -no-install -export-dynamic
+
 if HAVE_CRITERION
 TESTS += tests/launch/test_launch
 check_PROGRAMS += tests/launch/test_launch
@@ -22,6 +26,7 @@ tests_launch_test_launch_SOURCES = \
 	tests/launch/launchers.c \
 	tests/launch/layers.c \
 	tests/launch/needs.h \
+	tests/launch/networks.c \
 	tests/launch/plan.c \
 	tests/launch/rendezvous.c \
 	tests/launch/settings.c \

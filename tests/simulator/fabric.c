@@ -31,6 +31,7 @@ typedef struct endpoint {
     atomic_bool connected;
     atomic_bool gone;
     atomic_bool refuses_sends;
+    atomic_bool refuses_any_source;
     atomic_int unreleased;
     atomic_size_t messages;
     atomic_size_t bytes;
@@ -176,6 +177,9 @@ static collshim_status start_send(void *context, int peer, int tag, const void *
 
 static collshim_status start_recv(void *context, int peer, int tag, void *buffer, size_t bytes,
                                   void **handle) {
+    if (peer == COLLSHIM_ANY_SOURCE && ((endpoint *)context)->refuses_any_source) {
+        return collshim_set_error(COLLSHIM_ERROR_PEER_LOST, "a dead peer has a message on offer");
+    }
     return start(context, false, peer, tag, buffer, bytes, handle);
 }
 
@@ -307,6 +311,10 @@ collshim_status fabric_init(fabric *net, int rank, collshim_config config, colls
 
 void fabric_refuse_sends(fabric *net, int rank) {
     net->newest[rank]->endpoints[rank].refuses_sends = true;
+}
+
+void fabric_refuse_any_source(fabric *net, int rank) {
+    net->newest[rank]->endpoints[rank].refuses_any_source = true;
 }
 
 traffic fabric_sent(fabric *net, int rank) {

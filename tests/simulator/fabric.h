@@ -24,6 +24,9 @@ collshim_status fabric_init(fabric *net, int rank, collshim_config config, colls
 /* From now on each send of `rank`, in its newest world, fails as it starts. */
 void fabric_refuse_sends(fabric *net, int rank);
 
+/* The same for each of its receives from any source, as on Gloo after a peer has died. */
+void fabric_refuse_any_source(fabric *net, int rank);
+
 /* What `rank` has sent so far in its newest world. */
 traffic fabric_sent(fabric *net, int rank);
 

@@ -135,6 +135,15 @@ static void refused_sends(member *self) {
     self->world = NULL;
 }
 
+/* Needs a blocking fabric. */
+static void refused_any_source(member *self) {
+    fabric_refuse_any_source(((simulated_rank *)self)->net, self->rank);
+    for (size_t count = 1; count < 100000; count *= 4) {
+        trial_check(self->world, &(trial){.operation = COLLSHIM_OP_SEND, .count = count});
+        CHECK_OK(collshim_group_destroy(copy_of(self->world)));
+    }
+}
+
 /* For ranks on one node. */
 static void small_calls_need_nothing(member *self) {
     float *send = allocate((size_t)self->size, 256 * sizeof *send);
@@ -160,6 +169,7 @@ static void small_calls_need_nothing(member *self) {
 }
 
 const scenario scarcity_scenarios[] = {{"small-calls-need-nothing", small_calls_need_nothing},
+                                       {"refused-any-source", refused_any_source},
                                        {"refused-sends", refused_sends},
                                        {"scarce-memory", scarce_memory},
                                        {NULL, NULL}};

@@ -7,8 +7,15 @@
 #include <torch/csrc/distributed/c10d/Backend.hpp>
 
 #include <collshim/backend.h>
+#include <string_view>
+#include <typeinfo>
 
 namespace collshim_torch {
+
+// Without its header, gloo::IoException is known only by its mangled name.
+inline bool is_closed_connection(const std::exception &error) {
+    return std::string_view(typeid(error).name()) == "N4gloo11IoExceptionE";
+}
 
 // Exceptions may not cross into C.
 template <typename Body> collshim_status catching(collshim_status on_error, Body body) noexcept {
@@ -17,8 +24,11 @@ template <typename Body> collshim_status catching(collshim_status on_error, Body
         return COLLSHIM_OK;
     } catch (const c10::Error &error) {
         return collshim_set_error(on_error, error.what_without_backtrace());
+    } catch (const std::bad_alloc &) {
+        return collshim_set_error(COLLSHIM_ERROR_NO_MEMORY, "out of memory in torch's Gloo");
     } catch (const std::exception &error) {
-        return collshim_set_error(on_error, error.what());
+        return collshim_set_error(is_closed_connection(error) ? COLLSHIM_ERROR_PEER_LOST : on_error,
+                                  error.what());
     }
 }
 
@@ -42,13 +52,14 @@ public:
         transport.wait = wait;
         transport.interrupt = [](void *, void *transfer) { transfer_of(transfer).work->abort(); };
         transport.release = release;
+        transport.resumable = true;
         return transport;
     }
 
 private:
     struct Transfer {
         WorkPtr work;
-        bool over = false; // completed, or failed with its connection;
+        bool over = false; // completed, or failed with its connection
     };
 
     static GlooTransport &of(void *context) {
@@ -76,7 +87,7 @@ private:
 
     static collshim_status send(void *context, int peer, int tag, const void *buffer, size_t bytes,
                                 void **transfer) {
-        return catching(COLLSHIM_ERROR_PEER_LOST, [&] {
+        return catching(COLLSHIM_ERROR_SYSTEM, [&] {
             Tensors message = as_tensors(buffer, bytes);
             *transfer = new Transfer{of(context).gloo_->send(message, peer, tag)};
         });
@@ -84,7 +95,7 @@ private:
 
     static collshim_status recv(void *context, int peer, int tag, void *buffer, size_t bytes,
                                 void **transfer) {
-        return catching(COLLSHIM_ERROR_PEER_LOST, [&] {
+        return catching(COLLSHIM_ERROR_SYSTEM, [&] {
             Tensors message = as_tensors(buffer, bytes);
             c10d::Backend &gloo = *of(context).gloo_;
             *transfer = new Transfer{peer == COLLSHIM_ANY_SOURCE ? gloo.recvAnysource(message, tag)
@@ -97,9 +108,9 @@ private:
         constexpr std::chrono::years forever{10};
         Transfer &awaited = transfer_of(transfer);
         collshim_status status =
-            catching(COLLSHIM_ERROR_PEER_LOST, [&] { awaited.over = awaited.work->wait(forever); });
+            catching(COLLSHIM_ERROR_SYSTEM, [&] { awaited.over = awaited.work->wait(forever); });
         if (status != COLLSHIM_OK) {
-            awaited.over = true;
+            awaited.over = status == COLLSHIM_ERROR_PEER_LOST;
         } else if (!awaited.over) {
             return collshim_set_error(COLLSHIM_ERROR_CANCELLED, "the transfer was interrupted");
         }
