@@ -21,7 +21,12 @@ PATH = f"{Path(sys.executable).parent}:{os.environ['PATH']}:/usr/sbin:/sbin"
 LAUNCH_VARIABLE = re.compile(
     r"RANK$|WORLD_SIZE$|LOCAL_|MASTER_|SLURM_|PMIX?_|GLOO_|COLLSHIM_(?!CACHE_DIR)"
 )
-NEEDS_ROOT = {"two-hosts": "ip", "with-slurm": "slurmctld", "small-shm": "unshare"}
+NEEDS_ROOT = {
+    "odd-networks": "ip",
+    "two-hosts": "ip",
+    "with-slurm": "slurmctld",
+    "small-shm": "unshare",
+}
 
 TORCHRUN = "python -m torch.distributed.run --standalone --local-addr 127.0.0.1 --nproc-per-node 2"
 

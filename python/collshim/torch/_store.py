@@ -1,23 +1,20 @@
 """Between torch's key-value store and the library's exchange, in both directions."""
 
-import json
+import contextlib
 import secrets
 import socket
 import time
-from collections.abc import Callable
 from datetime import timedelta
 
 import torch.distributed as dist
 
 from .._library import Error
-from . import _addresses
+from ._stuck_store import cut_off_after
+from ._together import Exchange, together
 
-# Gathers one message, of the same length everywhere, from every rank within some seconds.
-Exchange = Callable[[bytes, float], bytes]
-
-PIECE_BYTES = 64
 LONGEST_NAP = 0.05
-PROBE_SECONDS = 3.0
+LINGER_SECONDS = 2.0
+PLACE_BYTES = 64
 
 
 class StoreExchange:
@@ -34,12 +31,37 @@ class StoreExchange:
         self.rank = rank
         self.size = size
         self.round = 0
+        self.absent: list[int] = []
 
     @property
     def store(self) -> dist.Store:
         return dist.PrefixStore(self.prefix, self.lobby)
 
     def __call__(self, mine: bytes, timeout: float) -> bytes:
+        try:
+            with cut_off_after(innermost(self.lobby), timeout):
+                return self.gather(mine, timeout)
+        except dist.DistNetworkError as error:
+            raise Error(
+                f"the store was lost during start-up. If rank 0 holds it, that rank has ended or "
+                f"is stopped. torch said: {error}"
+            ) from None
+
+    def leave(self) -> None:
+        """After a failure. Rank 0 may hold the store, from which the others must learn of it."""
+        deadline = time.monotonic() + LINGER_SECONDS
+        with (
+            contextlib.suppress(dist.DistError),
+            cut_off_after(innermost(self.lobby), LINGER_SECONDS),
+        ):
+            if self.prefix:
+                self.store.add("left", 1)
+            while self.prefix and self.rank == 0 and time.monotonic() < deadline:
+                if self.store.add("left", 0) >= self.size - len(self.absent):
+                    break
+                time.sleep(LONGEST_NAP)
+
+    def gather(self, mine: bytes, timeout: float) -> bytes:
         deadline = time.monotonic() + timeout
         if self.round == 0:
             self.prefix = secrets.token_hex(8) if self.rank == 0 else self.enter(deadline, timeout)
@@ -49,6 +71,7 @@ class StoreExchange:
         if self.round == 1 and self.rank == 0:
             self.admit(deadline)
         if absent := missing(self.store, keys, deadline):
+            self.absent = absent
             raise timed_out(absent, timeout)
         messages = self.store.multi_get(keys)
         if odd := [rank for rank, message in enumerate(messages) if len(message) != len(mine)]:
@@ -126,58 +149,40 @@ def innermost(store: dist.Store) -> dist.Store:
     return store
 
 
-def open_store(
-    exchange: Exchange, rank: int, timeout: float, *, one_node: bool = False
-) -> dist.Store:
+def open_store(exchange: Exchange, rank: int, address: str, timeout: float) -> dist.Store:
     """Starts a TCPStore on rank 0 and joins it, for ranks that have met without MASTER_ADDR."""
-    store, address = serve(timeout, one_node=one_node) if rank == 0 else (None, b"")
-    # Rank 0's address goes out in small pieces, since each exchange carries one from every rank.
-    received = b""
-    while not received.endswith(b"\n"):
-        piece = address[len(received) :][:PIECE_BYTES].ljust(PIECE_BYTES, b"\n")
-        received += exchange(piece, timeout)[:PIECE_BYTES]
-    hosts, port, token = json.loads(received)
-    if store is None:
-        store = join(hosts, port, token, timeout)
-
-    joined = exchange(bytes([store is not None]), timeout)
-    if store is None or not all(joined):
-        stranded = [rank for rank, success in enumerate(joined) if not success]
-        raise Error(
-            f"{name_ranks(stranded)} cannot reach rank 0's store on port {port} of "
-            f"{', '.join(hosts)}. Set MASTER_ADDR and MASTER_PORT to an address of rank 0 that "
-            "all ranks can reach.",
-            "launch",
-        )
+    limit = timedelta(seconds=timeout)
+    served = together(exchange, timeout, lambda: serve(address, limit) if rank == 0 else None)
+    place = "" if served is None else f"{address} {served.port}"
+    host, port = exchange(place.encode().ljust(PLACE_BYTES), timeout).decode().split()
+    store = together(
+        exchange, timeout, lambda: join(host, int(port), limit / 2) if served is None else served
+    )
+    store.set_timeout(limit)
     return store
 
 
-def serve(timeout: float, *, one_node: bool) -> tuple[dist.Store, bytes]:
-    hosts = [_addresses.LOOPBACK] if one_node else _addresses.of_this_host()
-    listener = socket.create_server((hosts[0] if one_node else "", 0), backlog=socket.SOMAXCONN)
-    port = listener.getsockname()[1]
-    store = dist.TCPStore(
-        _addresses.LOOPBACK,
-        port,
+def serve(address: str, timeout: timedelta) -> dist.TCPStore:
+    family, _, _, _, place = socket.getaddrinfo(address, 0)[0]
+    listener = socket.create_server(place, family=family, backlog=socket.SOMAXCONN)
+    return dist.TCPStore(
+        address,
+        listener.getsockname()[1],
         is_master=True,
-        timeout=timedelta(seconds=timeout),
+        timeout=timeout,
         wait_for_workers=False,
         master_listen_fd=listener.detach(),
     )
-    token = secrets.token_hex(8)
-    store.set(token, "")
-    return store, json.dumps([hosts, port, token]).encode() + b"\n"
 
 
-def join(hosts: list[str], port: int, token: str, timeout: float) -> dist.Store | None:
-    """The token tells rank 0 from another machine that has the same private address."""
-    for host in hosts:
-        try:
-            # TCPStore would retry a refused connection until its timeout.
-            socket.create_connection((host, port), min(timeout, PROBE_SECONDS)).close()
-            store = dist.TCPStore(host, port, timeout=timedelta(seconds=timeout))
-            if store.check([token]):
-                return store
-        except (OSError, dist.DistError):
-            continue
-    return None
+def join(host: str, port: int, timeout: timedelta) -> dist.TCPStore:
+    try:
+        # TCPStore would retry a refused connection until its timeout.
+        socket.create_connection((host, port), min(timeout.total_seconds(), 30)).close()
+        return dist.TCPStore(host, port, timeout=timeout)
+    except (OSError, dist.DistError) as error:
+        raise Error(
+            f"rank 0's store on port {port} of {host} cannot be reached: {error}. Set MASTER_ADDR "
+            "and MASTER_PORT to an address of rank 0 that all ranks can reach.",
+            "launch",
+        ) from None

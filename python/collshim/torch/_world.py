@@ -1,7 +1,9 @@
 """Makes a group of all ranks, with torch's store or, where torch cannot make one, before it."""
 
+import functools
 import os
 import secrets
+from collections.abc import Callable
 from ctypes import create_string_buffer
 from datetime import timedelta
 from typing import Any
@@ -9,11 +11,12 @@ from typing import Any
 import torch.distributed as dist
 
 from .._group import init
-from .._library import check, library, value_of
+from .._library import Error, check, library, value_of
 from .._queries import query_group
 from . import _gloo
 from ._compile import adapter
-from ._store import Exchange, StoreExchange, open_store
+from ._store import StoreExchange, innermost, open_store
+from ._together import Exchange
 
 Backend = Any  # the adapter's class, which exists only once it is compiled
 UNSET = timedelta(0)
@@ -41,9 +44,18 @@ def meet_in_store(store: dist.Store, rank: int, size: int, timeout: timedelta) -
     def connect(exchange: Exchange, seconds: float) -> object:
         ticket = secrets.token_hex(8).encode()  # the store may hold an earlier Gloo's addresses
         prefix = exchange(ticket, seconds)[: len(ticket)].decode()
-        return _gloo.connect(dist.PrefixStore(prefix, store), exchange, rank, size, seconds)
+        base = innermost(store)
+        host = base.host if isinstance(base, dist.TCPStore) else ""
+        address = adapter().choose_address(size, exchange, seconds, host)
+        return _gloo.connect(
+            dist.PrefixStore(prefix, store), exchange, rank, size, address, seconds
+        )
 
-    world = create_world(rank, size, chosen(timeout), over_store, connect)
+    try:
+        world = create_world(rank, size, chosen(timeout), over_store, connect)
+    except dist.DistBackendError:
+        over_store.leave()
+        raise
     if over_store.round > 0:
         world.barrier().wait()  # rank 0 may hold the store, and must outlast its readers
     return world
@@ -55,14 +67,36 @@ def meet_without_store(rank: int, size: int, timeout: timedelta) -> tuple[Backen
 
     def connect(exchange: Exchange, seconds: float) -> object:
         nonlocal store
-        store = open_store(exchange, rank, seconds)
-        return _gloo.connect(dist.PrefixStore("collshim", store), exchange, rank, size, seconds)
+        address = adapter().choose_address(size, exchange, seconds, "")
+        store = open_store(exchange, rank, address, seconds)
+        return _gloo.connect(
+            dist.PrefixStore("collshim", store), exchange, rank, size, address, seconds
+        )
 
     world = adapter().create_world(rank, size, chosen(timeout), None, connect)
     if store is None:
         info = query_group(world.handle())
-        store = open_store(exchange_over(world), rank, info.timeout, one_node=info.nodes == 1)
+        address = "127.0.0.1" if info.nodes == 1 else address_for_store(world, info.timeout)
+        store = open_store(exchange_over(world), rank, address, info.timeout)
     return world, store
+
+
+def address_for_store(world: Backend, timeout: float) -> str:
+    """A job that does not run on Gloo is not refused for an interface that was meant for Gloo."""
+    choose: Callable[[], str] = functools.partial(
+        adapter().choose_address, world.size(), exchange_over(world), timeout, ""
+    )
+    try:
+        return choose()
+    except RuntimeError:  # on all ranks
+        interface = os.environ.pop("GLOO_SOCKET_IFNAME", None)
+    try:
+        return choose()
+    except RuntimeError as error:
+        raise Error(f"rank 0 has no address for torch's store: {error}", "launch") from None
+    finally:
+        if interface is not None:
+            os.environ["GLOO_SOCKET_IFNAME"] = interface
 
 
 def exchange_over(world: Backend) -> Exchange:
