@@ -18,7 +18,7 @@ noinst_LTLIBRARIES =
 TESTS =
 CLEANFILES =
 EXTRA_DIST = LICENSE README.md docs/algorithms.md docs/architecture.md docs/c-api.md \
-	docs/testing.md docs/troubleshooting.md
+	docs/networks.md docs/testing.md docs/troubleshooting.md
 
 include lib/Makefile.inc
 include lib/kernels/Makefile.inc
