@@ -20,7 +20,7 @@ typedef struct guard {
     int size;
     source *sources; /* by rank; NULL while the transport's own receive works */
     int next;        /* the peer to look at first, so that none is favoured */
-    int tag;
+    int tag;         /* of the receive that it guards, once that has been posted */
     size_t bytes;
     void *wanted; /* the caller's buffer, until it is filled */
 } guard;
@@ -73,10 +73,12 @@ static collshim_status poll_sources(guard *self) {
 static collshim_status start_recv(void *context, int peer, int tag, void *buffer, size_t bytes,
                                   void **transfer) {
     guard *self = context;
-    if (peer != COLLSHIM_ANY_SOURCE || !self->sources) {
+    self->tag = peer == COLLSHIM_ANY_SOURCE && self->tag < 0 ? tag : self->tag;
+    bool is_guarded = peer == COLLSHIM_ANY_SOURCE && tag == self->tag;
+    if (!is_guarded || !self->sources) {
         collshim_status status =
             self->inner.recv(self->inner.context, peer, tag, buffer, bytes, transfer);
-        if (peer != COLLSHIM_ANY_SOURCE || status != COLLSHIM_ERROR_PEER_LOST) {
+        if (!is_guarded || status != COLLSHIM_ERROR_PEER_LOST) {
             return status;
         }
         self->sources = calloc((size_t)self->size, sizeof *self->sources);
@@ -84,7 +86,6 @@ static collshim_status start_recv(void *context, int peer, int tag, void *buffer
             return cs_no_memory();
         }
     }
-    self->tag = tag;
     self->bytes = bytes;
     self->wanted = buffer;
     *transfer = self;
@@ -128,7 +129,7 @@ collshim_status cs_guard_any_source(collshim_transport *transport, int rank, int
     if (!self) {
         return cs_no_memory();
     }
-    *self = (guard){.inner = *transport, .rank = rank, .size = size};
+    *self = (guard){.inner = *transport, .rank = rank, .size = size, .tag = -1};
     transport->context = self;
     transport->disconnect = disconnect;
     transport->send = start_send;

@@ -9,7 +9,7 @@
 #include <collshim/backend.h>
 
 /* Replaces a connected transport that can be polled, which the new one's `disconnect` disconnects.
- * Every receive from any source must have the same tag and size. */
+ * It guards the first tag that is received from any source, which must always have one size. */
 collshim_status cs_guard_any_source(collshim_transport *transport, int rank, int size);
 
 #endif

@@ -19,7 +19,8 @@
 /* Each line has threads of its own. So control packets are always heard, and transfers that have
  * used up a turn do not slow down new ones. */
 enum { ANY_SOURCE_LINE, NEW_LINE, SLOW_LINE, LINES };
-static const int threads_of_line[LINES] = {1, 4, 1};
+static const int threads_if_resumable[LINES] = {2, 4, 1};
+static const int threads_otherwise[LINES] = {1, 4, 0};
 
 /* How long a transfer may keep a thread that another needs. */
 static const double TURN = 1e-3;
@@ -305,7 +306,9 @@ static collshim_status open_pool(collshim_transport *transport) {
                                       .recv = start_recv,
                                       .test = test,
                                       .release = release};
-    for (int i = 0; i < (threads->inner.resumable ? LINES : SLOW_LINE); i++) {
+    const int *threads_of_line =
+        threads->inner.resumable ? threads_if_resumable : threads_otherwise;
+    for (int i = 0; i < LINES; i++) {
         for (int started = 0; started < threads_of_line[i]; started++) {
             CS_TRY(add_waiter(threads, &threads->lines[i]));
         }
@@ -319,7 +322,7 @@ collshim_status cs_wait_on_threads(collshim_transport *transport, int rank, cons
     if (status == COLLSHIM_OK && resumable) {
         status = cs_post_lookouts(transport, peers->size);
     }
-    if (status == COLLSHIM_OK) {
+    for (int tags = resumable ? 2 : 1; tags > 0 && status == COLLSHIM_OK; tags--) {
         status = cs_guard_any_source(transport, rank, peers->size);
     }
     return cs_peers_agree(peers, status);

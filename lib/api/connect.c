@@ -70,6 +70,7 @@ static collshim_status connect_nodes(cs_job *job, const collshim_config *config,
     }
     job->terms.shape.message_bytes = cs_message_bytes(job->settings.chunk, transport->test);
     job->terms.shape.offers = transport->offers;
+    job->control.has_urgent_tag = !transport->test && transport->resumable;
     cs_peers peers = {job->control.size, rendezvous, job->settings.timeout};
     return transport->test ? COLLSHIM_OK : cs_wait_on_threads(transport, job->control.rank, &peers);
 }

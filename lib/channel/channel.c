@@ -128,6 +128,10 @@ collshim_status cs_channel_post(cs_channel *channel, int peer, cs_packet *packet
     if (packet->bytes) {
         cs_view_read(payload, offset, cs_parcel_payload(parcel), packet->bytes);
     }
+    if (endpoint->place < 0 && cs_wire_tag(channel, packet) == CS_URGENT_TAG) {
+        cs_wire_send(channel, parcel);
+        return COLLSHIM_OK;
+    }
     TAILQ_INSERT_TAIL(&endpoint->queue, parcel, link);
     channel->queued++;
     flush(channel, endpoint);

@@ -1,5 +1,5 @@
-/* Carries packets between any two ranks of a job, in order: through rings on a node, and over the
- * transport otherwise. Nothing here blocks. The caller holds the control lock. */
+/* Carries packets between any two ranks of a job, in order unless urgent: through rings on a node,
+ * and over the transport otherwise. Nothing here blocks. The caller holds the control lock. */
 #ifndef CS_CHANNEL_CHANNEL_H
 #define CS_CHANNEL_CHANNEL_H
 

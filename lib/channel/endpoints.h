@@ -9,7 +9,7 @@
 
 #include <collshim/backend.h>
 
-enum { CS_PACKET_TAG, CS_PAYLOAD_TAG, CS_CHANNEL_TAGS };
+enum { CS_PACKET_TAG, CS_URGENT_TAG, CS_PAYLOAD_TAG, CS_CHANNEL_TAGS };
 
 typedef enum cs_presence { CS_PRESENT, CS_DEPARTED, CS_LOST } cs_presence;
 
@@ -37,7 +37,8 @@ typedef struct cs_channel {
     /* The transport has failed for a cause in this process, which is the thread's last error. */
     void (*fail)(void *context, collshim_status status);
     void *context;
-    bool funneled; /* the transport moves only during the program's calls */
+    bool has_urgent_tag; /* see wire.h */
+    bool funneled;       /* the transport moves only during the program's calls */
 
     cs_endpoint *endpoints;
     int queued; /* parcels in all the queues */
@@ -46,7 +47,7 @@ typedef struct cs_channel {
     bool moved;              /* since cs_channel_progress() began */
     collshim_status trouble; /* for `fail`, which may not run in the middle of a send */
     cs_saved_error troubles_cause;
-    cs_parcel *inbox;
+    cs_parcel *inboxes[CS_PAYLOAD_TAG]; /* by tag */
     cs_parcels sending;
     cs_parcels arriving;
 } cs_channel;

@@ -17,7 +17,7 @@ typedef enum cs_packet_kind {
     CS_GOODBYE, /* value: collectives that the sender made; tag: its exit status; as payload, the
                  * first error that it met, if any; status and id (doubt) if the group has failed */
     CS_FAILURE, /* status; id: doubt; the message as payload */
-    CS_QUERY,   /* id; value: the collective asked about, or 0 */
+    CS_QUERY,   /* id; value: the collective asked about, or 0; tag: the sender's handle */
     CS_ANSWER,  /* id; tag: the standing; words as payload */
     /* From here on, `group` is not used. */
     CS_HELLO,      /* id: which group; tag: the sender's handle for it; value: its bootstrap */
@@ -33,6 +33,7 @@ typedef struct cs_packet {
     uint8_t kind;
     uint8_t dtype;
     uint8_t status;
+    bool is_urgent; /* a question or its answer, which is short and may overtake other packets */
     int32_t source; /* in the world */
     uint32_t group; /* the receiver's handle */
     int32_t from;   /* in the group */

@@ -27,8 +27,9 @@ void cs_wire_send(cs_channel *channel, cs_parcel *parcel) {
     const collshim_transport *transport = channel->transport;
     const cs_packet *packet = &parcel->packet;
     size_t bytes = sizeof *packet + (is_long(packet) ? 0 : packet->bytes);
-    collshim_status status = transport->send(transport->context, parcel->peer, CS_PACKET_TAG,
-                                             packet, bytes, &parcel->transfers[0]);
+    collshim_status status =
+        transport->send(transport->context, parcel->peer, cs_wire_tag(channel, packet), packet,
+                        bytes, &parcel->transfers[0]);
     if (status == COLLSHIM_OK && is_long(packet)) {
         status = transport->send(transport->context, parcel->peer, CS_PAYLOAD_TAG,
                                  cs_payload(packet), packet->bytes, &parcel->transfers[1]);
@@ -101,7 +102,7 @@ static bool take(cs_channel *channel, const cs_packet *packet) {
     if (sender->presence == CS_LOST) {
         return true;
     }
-    if (!is_long(packet) && !sender->arriving) {
+    if (!is_long(packet) && (!sender->arriving || cs_wire_tag(channel, packet) == CS_URGENT_TAG)) {
         channel->deliver(channel->context, packet);
         return true;
     }
@@ -126,18 +127,18 @@ static bool take(cs_channel *channel, const cs_packet *packet) {
 
 /* Keeps a receive posted, and returns whether it holds a packet. One that fails names no peer, so
  * it is just posted again. */
-static bool inbox_filled(cs_channel *channel) {
+static bool inbox_filled(cs_channel *channel, int tag) {
     const collshim_transport *transport = channel->transport;
-    if (!channel->inbox) {
-        channel->inbox = cs_parcel_new(&(cs_packet){0}, INLINE_PAYLOAD);
-        if (!channel->inbox) {
+    if (!channel->inboxes[tag]) {
+        channel->inboxes[tag] = cs_parcel_new(&(cs_packet){0}, INLINE_PAYLOAD);
+        if (!channel->inboxes[tag]) {
             return false;
         }
     }
-    cs_parcel *inbox = channel->inbox;
+    cs_parcel *inbox = channel->inboxes[tag];
     bool posted = inbox->peer == COLLSHIM_ANY_SOURCE;
     if (!posted &&
-        transport->recv(transport->context, COLLSHIM_ANY_SOURCE, CS_PACKET_TAG, &inbox->packet,
+        transport->recv(transport->context, COLLSHIM_ANY_SOURCE, tag, &inbox->packet,
                         sizeof(cs_packet) + INLINE_PAYLOAD, &inbox->transfers[0]) != COLLSHIM_OK) {
         return false;
     }
@@ -145,7 +146,7 @@ static bool inbox_filled(cs_channel *channel) {
     outcome result = poll_parcel(channel, inbox);
     if (result == BROKEN) {
         discard(channel, inbox);
-        channel->inbox = NULL;
+        channel->inboxes[tag] = NULL;
     }
     return result == DONE;
 }
@@ -177,13 +178,20 @@ static void deliver_arrived(cs_channel *channel) {
     }
 }
 
-void cs_wire_progress(cs_channel *channel) {
-    for (int taken = 0; taken < PACKETS_PER_PASS && inbox_filled(channel); taken++) {
-        if (!take(channel, &channel->inbox->packet)) {
+static void empty_inbox(cs_channel *channel, int tag) {
+    for (int taken = 0; taken < PACKETS_PER_PASS && inbox_filled(channel, tag); taken++) {
+        if (!take(channel, &channel->inboxes[tag]->packet)) {
             break;
         }
-        channel->inbox->peer = channel->rank; /* no longer posted */
+        channel->inboxes[tag]->peer = channel->rank; /* no longer posted */
         channel->moved = true;
+    }
+}
+
+void cs_wire_progress(cs_channel *channel) {
+    empty_inbox(channel, CS_PACKET_TAG);
+    if (channel->has_urgent_tag) {
+        empty_inbox(channel, CS_URGENT_TAG);
     }
     deliver_arrived(channel);
     retire_sent(channel);
@@ -199,7 +207,9 @@ static void discard_all(const cs_channel *channel, cs_parcels *parcels) {
 void cs_wire_close(cs_channel *channel) {
     discard_all(channel, &channel->sending);
     discard_all(channel, &channel->arriving);
-    if (channel->inbox) {
-        discard(channel, channel->inbox);
+    for (int tag = CS_PACKET_TAG; tag <= CS_URGENT_TAG; tag++) {
+        if (channel->inboxes[tag]) {
+            discard(channel, channel->inboxes[tag]);
+        }
     }
 }

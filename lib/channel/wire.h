@@ -1,11 +1,19 @@
 /* Packets over the transport. One receive from any source takes them all. A long payload follows
- * on its own tag, so that a slow sender never holds that receive up. */
+ * on its own tag, so that a slow sender never holds that receive up.
+ *
+ * Gloo still ties the receive to a peer that has announced a packet, though it may be stopped or
+ * cut off before it sends. So urgent packets have a tag and a receive of their own, where the
+ * transport allows two. Those are idle until something has gone wrong. */
 #ifndef CS_CHANNEL_WIRE_H
 #define CS_CHANNEL_WIRE_H
 
 #include "lib/channel/endpoints.h"
 
 enum { CS_WIRE_PAYLOAD_LIMIT = 256 << 10, CS_WIRE_PARCELS_PER_PEER = 8 };
+
+static inline int cs_wire_tag(const cs_channel *channel, const cs_packet *packet) {
+    return packet->is_urgent && channel->has_urgent_tag ? CS_URGENT_TAG : CS_PACKET_TAG;
+}
 
 /* Takes over the parcel. */
 void cs_wire_send(cs_channel *channel, cs_parcel *parcel);

@@ -46,7 +46,7 @@ void cs_text_add_absences(cs_text *text, cs_control *control, bool ask) {
     uint64_t ping = 0;
     if (ask && !find(control, CS_LOST, UINT64_MAX, found)) {
         ping = ++control->pings_sent;
-        tell_all(control, (cs_packet){CS_PING, .id = ping});
+        tell_all(control, (cs_packet){CS_PING, .is_urgent = true, .id = ping});
         for (cs_wait wait = {0};
              find(control, CS_PRESENT, ping, found) &&
              cs_control_poll(control, &wait) < cs_patience_for(control->size);) {
@@ -65,7 +65,8 @@ void cs_text_add_absences(cs_text *text, cs_control *control, bool ask) {
 void cs_absences_deliver(cs_control *control, const cs_packet *packet) {
     cs_channel *channel = &control->channel;
     if (packet->kind == CS_PING && packet->id) {
-        cs_channel_post(channel, packet->source, &(cs_packet){CS_ECHO, .id = packet->id}, NULL, 0);
+        cs_channel_post(channel, packet->source,
+                        &(cs_packet){CS_ECHO, .is_urgent = true, .id = packet->id}, NULL, 0);
     } else if (packet->kind == CS_ECHO) {
         channel->endpoints[packet->source].echoed = packet->id;
     } else if (packet->kind == CS_LOSS && channel->endpoints[packet->tag].place < 0) {

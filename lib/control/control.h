@@ -31,10 +31,11 @@ typedef struct cs_control {
     /* Fixed before cs_service_start(). */
     int rank;
     int size;
-    bool has_peers; /* false for one rank, and for a mock */
-    bool pings;     /* nobody else would notice a death on another node */
-    bool funneled;  /* on some rank, the transport moves only during the program's calls */
-    unsigned spins; /* polls before a wait first yields */
+    bool has_peers;      /* false for one rank, and for a mock */
+    bool pings;          /* nobody else would notice a death on another node */
+    bool funneled;       /* on some rank, the transport moves only during the program's calls */
+    bool has_urgent_tag; /* the transport takes two receives from any source */
+    unsigned spins;      /* polls before a wait first yields */
     const cs_settings *settings;
     const cs_node *node;
     const collshim_transport *transport; /* NULL if every peer is on this node */

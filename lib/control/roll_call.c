@@ -90,18 +90,16 @@ static void describe_self(const cs_members *group, uint64_t collective, reply *m
 
 void cs_roll_call_answer(cs_members *group, const cs_packet *query) {
     /* A rank that is still forming the group may not have taken the asker's greeting yet. */
-    if (!group->roll.members[query->from].greeted) {
-        return;
-    }
-    if (cs_members_failure(group) != COLLSHIM_OK) { /* the asker has yet to hear of it */
-        cs_members_post(group, query->from, cs_failure_packet(group, CS_FAILURE),
-                        group->health.message);
-        return;
-    }
+    group->roll.members[query->from].handle = (uint32_t)query->tag;
     reply mine;
     describe_self(group, query->value, &mine);
     cs_packet answer = {.kind = CS_ANSWER, .id = query->id, .tag = (int32_t)mine.standing};
-    cs_members_post(group, query->from, answer, mine.words);
+    bool has_failed = cs_members_failure(group) != COLLSHIM_OK; /* and the asker has yet to hear */
+    if (has_failed) {
+        answer = cs_failure_packet(group, CS_FAILURE);
+    }
+    answer.is_urgent = true;
+    cs_members_post(group, query->from, answer, has_failed ? group->health.message : mine.words);
 }
 
 void cs_roll_call_note(cs_control *control, const cs_packet *answer) {
@@ -141,7 +139,11 @@ static bool any_is(const cs_members *group, reply *replies, standing wanted) {
 }
 
 static void ask(cs_members *group, cs_roll_call *call, uint64_t collective, standing whom) {
-    cs_packet query = {.kind = CS_QUERY, .id = call->id, .value = collective};
+    cs_packet query = {.kind = CS_QUERY,
+                       .is_urgent = true,
+                       .tag = (int32_t)group->handle,
+                       .id = call->id,
+                       .value = collective};
     for (int rank = 0; rank < group->size; rank++) {
         if (call->replies[rank].standing == whom && rank != group->rank) {
             call->replies[rank] = (reply){.standing = SILENT};

@@ -157,6 +157,7 @@ collshim_status cs_service_start(cs_control *control) {
                                     .lose = lose,
                                     .fail = fail,
                                     .context = control,
+                                    .has_urgent_tag = control->has_urgent_tag,
                                     .funneled = control->funneled};
     CS_TRY(cs_channel_open(&control->channel));
     if (!control->has_peers) {

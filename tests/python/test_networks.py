@@ -35,5 +35,5 @@ def test_a_failed_start_names_its_cause_on_every_rank():
 
 def test_a_dead_ranks_offers_do_not_deafen_the_rest():
     job = jobs.run(f"{TROUBLE} with-offers")
-    assert job.lines("threads that wait") == ["threads that wait: 6"] * 3, job.output
+    assert job.lines("threads that wait") == ["threads that wait: 7"] * 3, job.output
     assert job.lines("the survivors") == ["the survivors have 14"] * 2, job.output

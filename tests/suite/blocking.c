@@ -1,9 +1,9 @@
 /* The threads that wait for Gloo, and for any other transport that cannot be polled. */
 #include "tests/suite/platform.h"
 
-Test(wait_threads, on_gloo_are_six_whatever_is_in_flight) {
-    expect_worker_passes(with_ranks(on_gloo, 10), "", "all-at-once:6");
-    expect_worker_passes(on_gloo, "", "stuck-groups:6");
+Test(wait_threads, on_gloo_are_seven_whatever_is_in_flight) {
+    expect_worker_passes(with_ranks(on_gloo, 10), "", "all-at-once:7");
+    expect_worker_passes(on_gloo, "", "stuck-groups:7");
 }
 
 static void simulate(int ranks, const char *scenarios) {
