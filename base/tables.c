@@ -57,7 +57,7 @@ const char *collshim_redop_name(collshim_redop redop) {
 }
 
 const char *collshim_backend_name(collshim_backend backend) {
-    static const char *const names[] = {"auto", "mpi", "shm", "gloo", "local", "mock"};
+    static const char *const names[] = {"auto", "mpi", "shm", "gloo", "local", "mock", "shm+gloo"};
     return NAME_IN(names, backend);
 }
 

@@ -118,7 +118,8 @@ typedef enum collshim_backend {
     COLLSHIM_BACKEND_SHM = 2,
     COLLSHIM_BACKEND_GLOO = 3, /* libgloo, or the transport in collshim_config */
     COLLSHIM_BACKEND_LOCAL = 4,
-    COLLSHIM_BACKEND_MOCK = 5 /* acts as if every peer made the same call with the same data */
+    COLLSHIM_BACKEND_MOCK = 5,    /* acts as if every peer made the same call with the same data */
+    COLLSHIM_BACKEND_SHM_GLOO = 6 /* as auto, but starts MPI only if the ranks cannot else meet */
 } collshim_backend;
 
 /* The calling thread's last error. The text lasts until that thread's next failing call. */
@@ -445,8 +446,9 @@ typedef struct collshim_launch_info {
     bool mpi_job; /* the ranks can meet through the MPI that the library has loaded */
 } collshim_launch_info;
 
-/* What collshim_init() would find in the environment, or its error. It may load MPI, but starts
- * nothing. */
+/* What collshim_init() would find in the environment, or its error. It may load MPI and ask the
+ * launcher's process manager, but starts no job and no MPI. A size that only MPI_Init can tell is
+ * an error here. */
 collshim_status collshim_query_launch(collshim_launch_info *info);
 
 typedef struct collshim_library_info {

@@ -1,4 +1,5 @@
 /* The calls of collshim/mpi.h. */
+#include "base/descriptors.h"
 #include "lib/api/init.h"
 #include "lib/api/submit.h"
 #include "lib/control/watchdog.h"
@@ -17,6 +18,16 @@ collshim_status collshim_init_from_mpi_comm(const collshim_config *config, MPI_C
     return cs_job_start(config, &(cs_passed_comm){comm}, group);
 }
 
+/* MPI can start only once in a task, so a job of one rank leaves it alone until now. */
+static collshim_status start_mpi_on_demand(cs_job *job) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    CS_RESERVE_STANDARD_DESCRIPTORS();
+    pthread_mutex_lock(&lock);
+    collshim_status status = job->mpi ? COLLSHIM_OK : cs_job_open_mpi(job, 1);
+    pthread_mutex_unlock(&lock);
+    return status;
+}
+
 static collshim_status make_comm(collshim_group *group, MPI_Comm *comm) {
     cs_members *members = &group->members;
     CS_TRY(cs_submit(group, &(cs_arguments){.operation = CS_OP_TO_MPI_COMM}, NULL));
@@ -33,6 +44,7 @@ collshim_status collshim_group_to_mpi_comm(collshim_group *group, MPI_Comm *comm
     if (!comm) {
         return cs_error(COLLSHIM_ERROR_ARGUMENT, "group_to_mpi_comm: `comm` is NULL");
     }
+    CS_TRY(group->job->mpi_on_demand ? start_mpi_on_demand(group->job) : COLLSHIM_OK);
     if (!group->job->mpi || group->job->settings.backend == COLLSHIM_BACKEND_MOCK) {
         return cs_error(COLLSHIM_ERROR_UNSUPPORTED,
                         "group_to_mpi_comm: the group's ranks did not meet over MPI");

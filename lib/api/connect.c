@@ -21,7 +21,7 @@ static collshim_status take_transport(cs_job *job, const collshim_transport *giv
 }
 
 static collshim_status choose_transport(cs_job *job, const collshim_config *config) {
-    job->over_mpi = job->mpi && job->settings.backend != COLLSHIM_BACKEND_GLOO;
+    job->over_mpi = job->mpi && job->mpi_may_carry;
     bool needs_funnel = false;
     if (job->over_mpi) {
         CS_TRY(cs_mpi_needs_funnel(job->mpi, job->settings.timeout, &needs_funnel));

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/sized.h"
+#include "base/try.h"
 #include "lib/mpi/session.h"
 
 collshim_status cs_environment_read(const collshim_config *given, collshim_config *config,
@@ -22,16 +23,35 @@ collshim_status cs_environment_kernels(const cs_settings *settings, const cs_ker
                                settings->kernels);
 }
 
+cs_mpi_state cs_environment_mpi(void) {
+    cs_mpi_state mpi = {.protocols = cs_mpi_protocols()};
+    if (cs_mpi_running()) {
+        cs_mpi_routines->Comm_rank(cs_mpi_routines->comm_world, &mpi.rank);
+        cs_mpi_routines->Comm_size(cs_mpi_routines->comm_world, &mpi.size);
+    }
+    return mpi;
+}
+
+/* Looks only for an MPI that the program has started, if it can. */
+static collshim_status launch_without_starting_mpi(const collshim_config *config,
+                                                   const cs_settings *settings, cs_launch *launch) {
+    cs_mpi_adopt();
+    cs_mpi_state mpi = cs_environment_mpi();
+    bool counts = mpi.size && settings->backend != COLLSHIM_BACKEND_MOCK;
+    return cs_launch_discover(config, settings, counts ? mpi : (cs_mpi_state){0}, launch);
+}
+
 collshim_status cs_environment_launch(const collshim_config *config, const cs_settings *settings,
                                       cs_launch *launch) {
-    /* These start no MPI. They look only for one that the program has started, if they can. */
     if (settings->no_mpi || settings->backend == COLLSHIM_BACKEND_MOCK ||
         settings->backend == COLLSHIM_BACKEND_LOCAL) {
-        cs_mpi_adopt();
-    } else {
-        CS_TRY(cs_mpi_load(settings, config->rendezvous));
+        return launch_without_starting_mpi(config, settings, launch);
     }
-    bool usable = !settings->no_mpi || cs_mpi_running();
-    return cs_launch_discover(config, settings, usable ? cs_mpi_loaded_family() : CS_NO_MPI,
-                              launch);
+    if (settings->avoid_mpi &&
+        launch_without_starting_mpi(config, settings, launch) == COLLSHIM_OK &&
+        (launch->size == 1 || config->rendezvous || cs_rendezvous_is_set(launch, settings))) {
+        return COLLSHIM_OK;
+    }
+    CS_TRY(cs_mpi_load(settings));
+    return cs_launch_discover(config, settings, cs_environment_mpi(), launch);
 }

@@ -17,4 +17,7 @@ collshim_status cs_environment_kernels(const cs_settings *settings, const cs_ker
 collshim_status cs_environment_launch(const collshim_config *config, const cs_settings *settings,
                                       cs_launch *launch);
 
+/* What the MPI that is loaded speaks, and its world if it is running. */
+cs_mpi_state cs_environment_mpi(void);
+
 #endif

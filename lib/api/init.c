@@ -7,13 +7,14 @@
 #include "lib/api/exit.h"
 #include "lib/api/forming.h"
 #include "lib/control/service.h"
+#include "lib/launch/manager.h"
 
 /* Polls before a wait first yields: a few microseconds. A crowded machine gets none, since they
  * would keep a peer off the core. */
 enum { SPINS = 256 };
 
 static bool comes_with_mpi(const cs_launch *launch) {
-    return !strcmp(launch->launcher, "mpirun") || !strcmp(launch->launcher, "mpiexec");
+    return launch->by && !cs_launcher_is(launch->by, "srun") && cs_launch_protocols();
 }
 
 /* Adds to the last error, which comes of having no MPI or the wrong one. */
@@ -33,6 +34,7 @@ static collshim_status find_peers(cs_job *job, const collshim_config *config,
         rendezvous = cs_mpi_rendezvous(job->mpi);
         return cs_connect(job, config, &rendezvous);
     }
+    job->identity = cs_identity_of(launch, &job->settings); /* MPI lets in no stranger anyway */
     if (config->rendezvous) {
         CS_TRY(cs_sized_read("collshim_rendezvous", config->rendezvous, &rendezvous,
                              sizeof rendezvous));
@@ -51,44 +53,50 @@ static collshim_status find_peers(cs_job *job, const collshim_config *config,
     return status;
 }
 
-static collshim_status join_mpi(cs_job *job, const collshim_config *config, cs_launch *launch) {
-    collshim_backend backend = job->settings.backend;
-    bool unlaunched = !strcmp(launch->launcher, "none");
-    bool only_to_meet = backend == COLLSHIM_BACKEND_SHM || backend == COLLSHIM_BACKEND_GLOO;
-    if (backend == COLLSHIM_BACKEND_MOCK || (only_to_meet && config->rendezvous)) {
-        return COLLSHIM_OK;
+collshim_status cs_job_open_mpi(cs_job *job, int size) {
+    bool running = cs_mpi_running();
+    if (!running) {
+        cs_mpi_suit_launcher();
     }
-    if (backend == COLLSHIM_BACKEND_MPI && !cs_mpi_running() &&
-        (job->settings.no_mpi || !cs_mpi_routines)) {
+    cs_manager_mark(size, running, job->settings.timeout);
+    return cs_mpi_open_world(&job->settings, &job->mpi);
+}
+
+/* For the mpi backend, in a job that is not an MPI job. */
+static collshim_status insist_on_mpi(cs_job *job, cs_launch *launch) {
+    if (launch->mpi_spent) {
+        return cs_error(COLLSHIM_ERROR_LAUNCH,
+                        "the mpi backend needs MPI, which cannot start again in a task where "
+                        "another program has started it. Launch each program by itself, or use "
+                        "COLLSHIM_BACKEND=auto.");
+    }
+    if (!cs_mpi_running() && (job->settings.no_mpi || !cs_mpi_routines)) {
         cs_error_format("the mpi backend needs an MPI library. Name one in COLLSHIM_MPI, or use "
                         "COLLSHIM_BACKEND=auto.");
         return blame_choice_of_mpi(job);
     }
-    /* A launcher that we do not know still shows in an MPI that the program has started. */
-    if (unlaunched && (backend == COLLSHIM_BACKEND_MPI || cs_mpi_running())) {
-        CS_TRY(cs_mpi_open_world(&job->settings, &job->mpi));
+    if (!strcmp(launch->launcher, "none")) {
+        CS_TRY(cs_job_open_mpi(job, 0));
         *launch = cs_mpi_launch(job->mpi);
         return COLLSHIM_OK;
     }
-    if (backend == COLLSHIM_BACKEND_MPI && !launch->mpi_job && comes_with_mpi(launch)) {
+    if (comes_with_mpi(launch)) {
         cs_error_format("the mpi backend needs an MPI job, and this one's %s belongs to another "
                         "MPI. Use the launcher and the library of one MPI.",
                         launch->launcher);
-        return blame_choice_of_mpi(job);
+    } else {
+        cs_error_format("the mpi backend needs an MPI job, and this one's ranks come from %s. "
+                        "Start it with mpirun, srun --mpi=pmix, or srun --mpi=pmi2 for an MPICH "
+                        "without PMIx, or use COLLSHIM_BACKEND=auto.",
+                        launch->launcher);
     }
-    if (backend == COLLSHIM_BACKEND_MPI && !launch->mpi_job) {
-        return cs_error(
-            COLLSHIM_ERROR_LAUNCH,
-            "the mpi backend needs an MPI job, and this one's ranks come from %s. Start "
-            "it with mpirun or srun --mpi=pmix, or use COLLSHIM_BACKEND=auto.",
-            launch->launcher);
-    }
-    if (!launch->mpi_job || backend == COLLSHIM_BACKEND_LOCAL ||
-        (launch->size == 1 && backend != COLLSHIM_BACKEND_MPI && !cs_mpi_running())) {
-        return COLLSHIM_OK;
-    }
-    CS_TRY(cs_mpi_open_world(&job->settings, &job->mpi));
+    return blame_choice_of_mpi(job);
+}
+
+static collshim_status join_launched_mpi(cs_job *job, cs_launch *launch) {
+    CS_TRY(cs_job_open_mpi(job, launch->size));
     cs_launch seen = cs_mpi_launch(job->mpi);
+    launch->size = launch->size || launch->rank != seen.rank ? launch->size : seen.size;
     if (seen.size != launch->size) {
         cs_error_format("%s started this process as rank %d of %d, but MPI makes it rank %d of %d. "
                         "Use the mpirun of that MPI, or srun --mpi=pmix, or put the launcher's own "
@@ -99,12 +107,32 @@ static collshim_status join_mpi(cs_job *job, const collshim_config *config, cs_l
     return cs_mpi_renumber(&job->mpi, launch->rank, &job->settings);
 }
 
+static collshim_status join_mpi(cs_job *job, const collshim_config *config, cs_launch *launch) {
+    collshim_backend backend = job->settings.backend;
+    bool only_to_meet = backend == COLLSHIM_BACKEND_SHM || !job->mpi_may_carry;
+    if (backend == COLLSHIM_BACKEND_MOCK || (only_to_meet && config->rendezvous && launch->size)) {
+        return COLLSHIM_OK;
+    }
+    if (!launch->mpi_job) {
+        return backend == COLLSHIM_BACKEND_MPI ? insist_on_mpi(job, launch) : COLLSHIM_OK;
+    }
+    if (backend == COLLSHIM_BACKEND_LOCAL ||
+        (launch->size == 1 && backend != COLLSHIM_BACKEND_MPI && !cs_mpi_running())) {
+        job->mpi_on_demand = true;
+        return COLLSHIM_OK;
+    }
+    return join_launched_mpi(job, launch);
+}
+
 static const char *explain(const cs_job *job) {
     if (job->settings.backend != COLLSHIM_BACKEND_AUTO) {
         return "it was asked for";
     }
     if (!job->control.transport) {
         return job->control.size == 1 ? "there is one rank" : "all ranks share memory";
+    }
+    if (job->settings.avoid_mpi) {
+        return "it was asked for";
     }
     return job->over_mpi ? "the ranks are on several nodes of an MPI job"
                          : "the ranks are on several nodes, and there is no MPI job";
@@ -114,8 +142,10 @@ static const char *explain(const cs_job *job) {
 static collshim_status find_place(cs_job *job, const collshim_config *config,
                                   const cs_passed_comm *comm, cs_launch *launch) {
     cs_mpi_on_finalize(cs_exit_leave_mpi);
+    job->mpi_may_carry = job->settings.backend != COLLSHIM_BACKEND_GLOO && !job->settings.avoid_mpi;
     if (comm) {
         CS_TRY(cs_mpi_open_passed(comm->handle, &job->settings, &job->mpi));
+        cs_manager_mark(cs_environment_mpi().size, true, job->settings.timeout);
         *launch = cs_mpi_launch(job->mpi);
         return COLLSHIM_OK;
     }

@@ -5,6 +5,7 @@
 
 #include "lib/coll/forced.h"
 #include "lib/coll/setup.h"
+#include "lib/launch/identity.h"
 #include "lib/mpi/session.h"
 #include "lib/p2p/messages.h"
 
@@ -15,7 +16,10 @@ typedef struct cs_job {
     cs_engine_terms terms;
     const char *reason; /* for the backend */
     cs_node node;
-    cs_mpi *mpi; /* NULL unless the ranks met over MPI */
+    cs_mpi *mpi;        /* NULL unless the ranks met over MPI */
+    bool mpi_may_carry; /* data, if the ranks met over it */
+    bool mpi_on_demand; /* an MPI job of one rank, which sets `mpi` when it is first needed */
+    cs_identity identity;
     void *libgloo;
     collshim_transport transport; /* connected if control.transport is set */
     bool over_mpi;                /* the transport is MPI's */

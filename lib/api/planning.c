@@ -101,8 +101,8 @@ collshim_status collshim_query_plan(const collshim_plan_query *query, int index,
     collshim_backend backend = settings.backend;
     CS_TRY(check_query(&asked, &settings));
 
-    bool over_mpi =
-        backend == COLLSHIM_BACKEND_MPI || (backend == COLLSHIM_BACKEND_AUTO && !settings.no_mpi);
+    bool over_mpi = backend == COLLSHIM_BACKEND_MPI ||
+                    (backend == COLLSHIM_BACKEND_AUTO && !settings.no_mpi && !settings.avoid_mpi);
     cs_shape shape = shape_of(backend, asked.ranks, asked.nodes, over_mpi,
                               cs_chunk_bytes(settings.chunk), settings.chunk);
     shape.forced = &forced;
@@ -150,8 +150,9 @@ typedef struct reach {
 
 /* Plans a large call, which is the kind that may be left to the transport. */
 static reach reach_of(collshim_backend backend, cs_plan_key key, int ranks, int nodes) {
-    cs_shape shape =
-        shape_of(backend, ranks, nodes, backend != COLLSHIM_BACKEND_GLOO, CS_LARGEST_CHUNK, 0);
+    bool both = backend == COLLSHIM_BACKEND_SHM_GLOO;
+    cs_shape shape = shape_of(both ? COLLSHIM_BACKEND_AUTO : backend, ranks, nodes,
+                              !both && backend != COLLSHIM_BACKEND_GLOO, CS_LARGEST_CHUNK, 0);
     cs_plan plan;
     cs_plan_make(&shape, &key, &plan);
     const cs_phase *between = &plan.phases[CS_BETWEEN_NODES];
@@ -166,8 +167,9 @@ static collshim_support describe(collshim_backend backend, cs_plan_key key, cs_t
     /* Messages have no plan, and take the ways that a barrier's have. */
     bool empty = transfer || operation->pattern == COLLSHIM_OP_BARRIER;
     key.work = empty ? (cs_work){COLLSHIM_OP_BARRIER, 0} : (cs_work){operation->pattern, 1 << 30};
-    reach usual = reach_of(backend, key, backend == COLLSHIM_BACKEND_LOCAL ? 1 : 4,
-                           backend == COLLSHIM_BACKEND_AUTO ? 2 : 1);
+    reach usual =
+        reach_of(backend, key, backend == COLLSHIM_BACKEND_LOCAL ? 1 : 4,
+                 backend == COLLSHIM_BACKEND_AUTO || backend == COLLSHIM_BACKEND_SHM_GLOO ? 2 : 1);
     if (!usual.network) {
         cs_text_add(detail, "%s",
                     usual.node                         ? "shared memory"

@@ -1,4 +1,5 @@
 /* The calls that report on a group, the launch and the library. */
+#include "base/descriptors.h"
 #include "base/sized.h"
 #include "config.h"
 #include "lib/api/environment.h"
@@ -23,12 +24,17 @@ collshim_status collshim_query_group(const collshim_group *group, collshim_group
 
 collshim_status collshim_query_launch(collshim_launch_info *info) {
     CS_ENTER_LIBRARY();
+    CS_RESERVE_STANDARD_DESCRIPTORS();
     collshim_config config;
     cs_settings settings;
     cs_forced forced;
     cs_launch launch;
     CS_TRY(cs_environment_read(NULL, &config, &settings, &forced));
     CS_TRY(cs_environment_launch(&config, &settings, &launch));
+    if (!launch.size) {
+        return cs_task_refuse_unsized(&(cs_task){.launcher = launch.by},
+                                      "Only MPI can tell, once it has started.");
+    }
     collshim_launch_info answer = {0, launch.launcher, launch.rank, launch.size, launch.mpi_job};
     return cs_sized_write("collshim_launch_info", info, &answer, sizeof answer);
 }

@@ -12,6 +12,7 @@ typedef struct terms {
     uint64_t forced_algorithms;
     uint64_t chunk;
     uint64_t distance_matters;
+    cs_identity identity;
 } terms;
 
 static collshim_status differ(const cs_job *job, const char *what, const char *first,
@@ -33,10 +34,31 @@ static bool any_other(const cs_job *job, const terms *all, size_t field, bool *o
     return any;
 }
 
+/* A rendezvous that the program passed, such as a store, may have let in another job's ranks. */
+static collshim_status refuse_strangers(const cs_job *job, const terms *all, bool *strangers) {
+    const char *difference = NULL;
+    for (int rank = 0; rank < job->control.size; rank++) {
+        const char *found = cs_identity_difference(&all->identity, &all[rank].identity);
+        strangers[rank] = found;
+        difference = difference ? difference : found;
+    }
+    if (!difference) {
+        return COLLSHIM_OK;
+    }
+    char ranks[CS_MESSAGE_BYTES / 2];
+    cs_text text = cs_text_in(ranks, sizeof ranks);
+    cs_text_add_ranks(&text, strangers, job->control.size);
+    return cs_error(
+        COLLSHIM_ERROR_LAUNCH,
+        "%s came from another job than rank 0, since the %s differs. " CS_JOINING_ADVICE, ranks,
+        difference);
+}
+
 static collshim_status compare_terms(cs_job *job, const terms *all, bool *others) {
     if (any_other(job, all, offsetof(terms, version), others)) {
         return differ(job, "collshim's version", "one", others);
     }
+    CS_TRY(refuse_strangers(job, all, others));
     if (any_other(job, all, offsetof(terms, backend), others)) {
         return differ(job, "COLLSHIM_BACKEND", collshim_backend_name(all->backend), others);
     }
@@ -59,11 +81,12 @@ collshim_status cs_agree_on_terms(cs_job *job, const collshim_rendezvous *rendez
     job->terms.shape.chunk = cs_chunk_bytes(job->settings.chunk);
     terms mine = {COLLSHIM_VERSION_MAJOR << 20 | COLLSHIM_VERSION_MINOR << 10 |
                       COLLSHIM_VERSION_PATCH,
-                  job->settings.backend,
+                  job->settings.avoid_mpi ? COLLSHIM_BACKEND_SHM_GLOO : job->settings.backend,
                   job->settings.chunk,
                   cs_forced_fingerprint(&job->forced),
                   job->terms.shape.chunk,
-                  cs_distance_matters()};
+                  cs_distance_matters(),
+                  job->identity};
     terms *all = malloc((size_t)job->control.size * (sizeof *all + sizeof(bool)));
     if (!all) {
         return cs_no_memory();

@@ -1,6 +1,5 @@
 #include "lib/launch/bootstrap.h"
 
-#include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "base/try.h"
@@ -24,7 +23,7 @@ static void describe_wait(const cs_bootstrap *bootstrap, const cs_bootstrap_roun
         free(absent);
     } else {
         bool reached = round->arrived[0];
-        cs_text_add(text, reached ? "rank 0 to hear from all ranks" : "rank 0");
+        cs_text_add(text, reached ? "an answer from rank 0" : "rank 0");
     }
     cs_text_add(text, " %s", bootstrap->place);
     if (round->trouble[0]) {
@@ -34,71 +33,95 @@ static void describe_wait(const cs_bootstrap *bootstrap, const cs_bootstrap_roun
 
 collshim_status cs_bootstrap_check_time(const cs_bootstrap *bootstrap, cs_bootstrap_round *round,
                                         double *seconds) {
-    double now = cs_now();
-    double deadline = round->deadline + (bootstrap->rank && round->arrived[0] ? grace_seconds : 0);
+    double now = cs_stopwatch_read(&round->deadline.watch);
+    double deadline =
+        round->deadline.at + (bootstrap->rank && round->arrived[0] ? grace_seconds : 0);
     if (now >= deadline || now >= round->warn_at) {
         char awaited[CS_MESSAGE_BYTES];
         cs_text text = cs_text_in(awaited, sizeof awaited);
         describe_wait(bootstrap, round, &text);
         if (now >= deadline) {
-            return cs_error(COLLSHIM_ERROR_TIMEOUT,
-                            "start-up timed out after %.1f s waiting for %s. All %d ranks must "
-                            "start, and name the same place to meet.",
-                            now - round->start, awaited, bootstrap->size);
+            return cs_error(
+                COLLSHIM_ERROR_TIMEOUT,
+                "start-up timed out after %.1f s waiting for %s. All %d ranks must "
+                "start, and name the same place to meet in MASTER_ADDR and MASTER_PORT, or in "
+                "COLLSHIM_RENDEZVOUS_DIR. Raise COLLSHIM_TIMEOUT for a slow one.",
+                now, awaited, bootstrap->size);
         }
         cs_log(CS_LOG_WARN, "start-up of rank %d is still waiting after %.1f s for %s",
-               bootstrap->rank, now - round->start, awaited);
+               bootstrap->rank, now, awaited);
         round->warn_at = INFINITY;
     }
-    *seconds = fmin(deadline, round->warn_at) - now;
+    *seconds = fmin(fmin(deadline, round->warn_at) - now, CS_LONGEST_SLEEP);
     return COLLSHIM_OK;
 }
 
 double cs_bootstrap_pause(int attempt) {
-    return fmin(1e-3 * attempt, 0.25);
+    return fmin(1e-3 * attempt, CS_LONGEST_SLEEP);
 }
 
 cs_bootstrap_request cs_bootstrap_request_for(const cs_bootstrap *bootstrap,
-                                              const cs_bootstrap_round *round) {
-    uint64_t patience_ms = (uint64_t)(1e3 * fmax(round->deadline - cs_now(), 0));
-    return (cs_bootstrap_request){CS_BOOTSTRAP_MAGIC, bootstrap->job, bootstrap->rank,
-                                  bootstrap->size,    round->bytes,   patience_ms};
+                                              cs_bootstrap_round *round) {
+    uint64_t patience_ms = (uint64_t)(1e3 * fmax(cs_deadline_left(&round->deadline), 0));
+    return (cs_bootstrap_request){CS_BOOTSTRAP_MAGIC, bootstrap->rank, bootstrap->size,
+                                  round->bytes,       patience_ms,     bootstrap->job};
+}
+
+collshim_status cs_bootstrap_lose(int rank) {
+    return cs_error(COLLSHIM_ERROR_PEER_LOST, "rank %d was lost during start-up", rank);
+}
+
+collshim_status cs_bootstrap_dispute(const cs_bootstrap *bootstrap, int rank) {
+    return cs_error(COLLSHIM_ERROR_LAUNCH,
+                    "two processes came as rank %d of %d %s. Give each its own RANK, and each job "
+                    "its own MASTER_PORT, COLLSHIM_RENDEZVOUS_DIR or COLLSHIM_JOB_ID.",
+                    rank, bootstrap->size, bootstrap->place);
 }
 
 static const char *objection(const cs_bootstrap *bootstrap, const cs_bootstrap_round *round,
                              const cs_bootstrap_request *request) {
-    if (request->job != bootstrap->job) {
-        return "it belongs to another job";
-    }
     if (request->size != bootstrap->size) {
         return "WORLD_SIZE must be the same on all ranks";
     }
     if (request->rank < 0 || request->rank >= bootstrap->size) {
         return "there is no such rank";
     }
-    if (round->arrived[request->rank]) {
-        return "another process has that RANK";
-    }
     return request->bytes != round->bytes ? "it runs another version of collshim" : NULL;
 }
 
 bool cs_bootstrap_admits(const cs_bootstrap *bootstrap, cs_bootstrap_round *round,
                          const cs_bootstrap_request *request, cs_bootstrap_reply *refusal) {
+    const char *difference = cs_identity_difference(&bootstrap->job, &request->job);
     const char *reason = objection(bootstrap, round, request);
-    if (reason) {
-        *refusal = (cs_bootstrap_reply){CS_BOOTSTRAP_MAGIC, COLLSHIM_ERROR_LAUNCH, ""};
-        snprintf(refusal->message, sizeof refusal->message,
-                 "rank 0 of %d turned away a process that came as rank %d of %d: %s",
-                 bootstrap->size, request->rank, request->size, reason);
-        memcpy(round->trouble, refusal->message, sizeof round->trouble);
+    if (!difference && !reason && !round->arrived[request->rank]) {
+        return true;
     }
-    return !reason;
+    *refusal = (cs_bootstrap_reply){CS_BOOTSTRAP_MAGIC, COLLSHIM_ERROR_LAUNCH, !!difference, ""};
+    cs_text text = cs_text_in(refusal->message, sizeof refusal->message);
+    if (!difference && !reason) {
+        round->disputed = request->rank;
+        cs_bootstrap_dispute(bootstrap, request->rank);
+        cs_text_add(&text, "%s", collshim_last_error());
+        return false;
+    }
+    cs_text_add(&text,
+                "rank 0 of %d turned away a process that came as rank %d of %d: ", bootstrap->size,
+                request->rank, request->size);
+    if (difference) {
+        cs_text_add(&text, "it belongs to another job, since its %s differs. " CS_JOINING_ADVICE,
+                    difference);
+    } else {
+        cs_text_add(&text, "%s", reason);
+    }
+    memcpy(round->trouble, refusal->message, sizeof round->trouble);
+    return false;
 }
 
 void cs_bootstrap_arrive(cs_bootstrap_round *round, const cs_bootstrap_request *request) {
     round->arrived[request->rank] = true;
     round->absent--;
-    round->deadline = fmin(round->deadline, cs_now() + 1e-3 * (double)request->patience_ms);
+    double now = cs_stopwatch_read(&round->deadline.watch);
+    round->deadline.at = fmin(round->deadline.at, now + 1e-3 * (double)request->patience_ms);
 }
 
 bool cs_bootstrap_reply_is_valid(const cs_bootstrap_reply *reply) {
@@ -112,14 +135,15 @@ static collshim_status lead(cs_bootstrap *bootstrap, cs_bootstrap_round *round) 
     round->absent--;
     collshim_status status = bootstrap->medium->collect(bootstrap, round);
 
-    cs_bootstrap_reply reply = {CS_BOOTSTRAP_MAGIC, status, ""};
+    cs_bootstrap_reply reply = {CS_BOOTSTRAP_MAGIC, status, false, ""};
     if (status != COLLSHIM_OK) {
         cs_text text = cs_text_in(reply.message, sizeof reply.message);
         cs_text_add(&text, "%s", collshim_last_error());
     }
-    round->deadline = fmax(round->deadline, cs_now() + grace_seconds);
     collshim_status told = COLLSHIM_OK;
     for (int rank = 1; rank < bootstrap->size; rank++) {
+        double now = cs_stopwatch_read(&round->deadline.watch);
+        round->deadline.at = fmax(round->deadline.at, now + grace_seconds);
         collshim_status answered = bootstrap->medium->answer(bootstrap, round, rank, &reply);
         told = answered == COLLSHIM_OK ? told : answered;
     }
@@ -137,13 +161,12 @@ static collshim_status follow(cs_bootstrap *bootstrap, cs_bootstrap_round *round
 collshim_status cs_bootstrap_exchange(void *context, const void *mine, void *all, size_t bytes,
                                       double timeout) {
     cs_bootstrap *bootstrap = context;
-    double now = cs_now();
     cs_bootstrap_round round = {.mine = mine,
                                 .all = all,
                                 .bytes = bytes,
-                                .start = now,
-                                .deadline = now + timeout,
-                                .warn_at = now + bootstrap->warn_after,
+                                .deadline = {.at = timeout},
+                                .warn_at = bootstrap->warn_after,
+                                .disputed = -1,
                                 .arrived = calloc((size_t)bootstrap->size, sizeof(bool)),
                                 .absent = bootstrap->size};
     if (!round.arrived) {

@@ -2,11 +2,11 @@
  * bootstrap can have the port. Until then anything may connect, and may hang up without harm. */
 #include "lib/launch/bootstrap.h"
 
-#include "base/clock.h"
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/text.h"
 #include "base/try.h"
-#include "lib/launch/socket.h"
+#include "lib/launch/values.h"
 
 #include <errno.h>
 #include <math.h>
@@ -14,7 +14,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SPARE_SEATS = 64, NO_RANK = -1 };
+enum { SPARE_SEATS = 64, NO_RANK = -1, OTHER_HOSTS_AT_ONCE = 16 };
+
+static const double connect_seconds = 5;
 
 /* One of rank 0's connections. */
 typedef struct seat {
@@ -29,10 +31,12 @@ typedef struct seat {
 
 typedef struct tcp_bootstrap {
     cs_bootstrap common;
-    char host[NI_MAXHOST];
+    char *hosts;
+    cs_value untried; /* the rest of `hosts`, in this pass over them */
     char port[8];
     int socket; /* rank 0's listener, or another rank's connection */
     bool met;   /* the first round is over */
+    int lost;   /* a rank that could not be told the last round's result */
     int seat_count;
     seat *seats;
     struct pollfd *watched;
@@ -63,9 +67,8 @@ static collshim_status accept_caller(tcp_bootstrap *tcp) {
     if (accepted >= 0) {
         *free_seat(tcp) = (seat){.socket = accepted, .rank = NO_RANK, .since = cs_now()};
     } else if (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS) {
-        return cs_error(COLLSHIM_ERROR_SYSTEM,
-                        "rank 0 cannot accept %d ranks %s: %m. Raise `ulimit -n`.",
-                        tcp->common.size, tcp->common.place);
+        return cs_error(COLLSHIM_ERROR_SYSTEM, "rank 0 cannot accept %d ranks %s: %m.%s",
+                        tcp->common.size, tcp->common.place, cs_limit_advice(errno));
     }
     return COLLSHIM_OK;
 }
@@ -75,7 +78,7 @@ static bool admit(tcp_bootstrap *tcp, cs_bootstrap_round *round, const seat *cal
     if (cs_bootstrap_admits(&tcp->common, round, &caller->request, &refusal)) {
         return caller->rank == NO_RANK || caller->rank == caller->request.rank;
     }
-    cs_socket_send(caller->socket, &refusal, sizeof refusal, 0);
+    cs_socket_send(caller->socket, &refusal, sizeof refusal, &(cs_deadline){0});
     return false;
 }
 
@@ -110,7 +113,7 @@ static collshim_status dismiss(tcp_bootstrap *tcp, cs_bootstrap_round *round, se
     int rank = caller->rank;
     vacate(caller);
     if (tcp->met) {
-        return cs_error(COLLSHIM_ERROR_PEER_LOST, "rank %d was lost during start-up", rank);
+        return cs_bootstrap_lose(rank);
     }
     if (rank != NO_RANK) {
         round->arrived[rank] = false;
@@ -142,10 +145,16 @@ static collshim_status serve(tcp_bootstrap *tcp, cs_bootstrap_round *round, doub
 
 static collshim_status collect(cs_bootstrap *bootstrap, cs_bootstrap_round *round) {
     tcp_bootstrap *tcp = (tcp_bootstrap *)bootstrap;
+    if (tcp->lost != NO_RANK) {
+        return cs_bootstrap_lose(tcp->lost);
+    }
     while (round->absent > 0) {
         double seconds;
         CS_TRY(cs_bootstrap_check_time(bootstrap, round, &seconds));
         CS_TRY(serve(tcp, round, seconds));
+        if (round->disputed >= 0) {
+            return cs_bootstrap_dispute(bootstrap, round->disputed);
+        }
     }
     tcp->met = true;
     cs_socket_close(&tcp->socket);
@@ -157,15 +166,16 @@ static collshim_status collect(cs_bootstrap *bootstrap, cs_bootstrap_round *roun
     return COLLSHIM_OK;
 }
 
-static collshim_status answer(cs_bootstrap *bootstrap, const cs_bootstrap_round *round, int rank,
+static collshim_status answer(cs_bootstrap *bootstrap, cs_bootstrap_round *round, int rank,
                               const cs_bootstrap_reply *reply) {
     tcp_bootstrap *tcp = (tcp_bootstrap *)bootstrap;
     size_t bytes = reply->status == COLLSHIM_OK ? (size_t)bootstrap->size * round->bytes : 0;
     for (seat *each = tcp->seats; each < tcp->seats + tcp->seat_count; each++) {
         if (each->rank == rank &&
-            !(cs_socket_send(each->socket, reply, sizeof *reply, round->deadline) &&
-              cs_socket_send(each->socket, round->all, bytes, round->deadline))) {
-            return cs_error(COLLSHIM_ERROR_PEER_LOST, "rank %d was lost during start-up: %m", rank);
+            !(cs_socket_send(each->socket, reply, sizeof *reply, &round->deadline) &&
+              cs_socket_send(each->socket, round->all, bytes, &round->deadline))) {
+            vacate(each);
+            tcp->lost = rank;
         }
     }
     return COLLSHIM_OK;
@@ -180,7 +190,11 @@ static collshim_status start_listening(tcp_bootstrap *tcp, int port) {
     while (tcp->seat_count < tcp->common.size + SPARE_SEATS) {
         tcp->seats[tcp->seat_count++] = (seat){.socket = -1, .rank = NO_RANK};
     }
-    tcp->socket = cs_socket_listen(tcp->host, port);
+    tcp->socket = cs_socket_listen(tcp->hosts, port);
+    if (tcp->socket < 0 && *cs_limit_advice(errno)) {
+        return cs_error(COLLSHIM_ERROR_SYSTEM, "rank 0 cannot listen %s: %m.%s", tcp->common.place,
+                        cs_limit_advice(errno));
+    }
     if (tcp->socket < 0) {
         return cs_error(COLLSHIM_ERROR_LAUNCH,
                         "rank 0 cannot listen %s: %m. Set MASTER_PORT to a free port, and give "
@@ -192,25 +206,48 @@ static collshim_status start_listening(tcp_bootstrap *tcp, int port) {
 
 /* ---- Other ranks ----------------------------------------------------------------------------- */
 
-static void dial(tcp_bootstrap *tcp, cs_bootstrap_round *round, double seconds) {
-    cs_text trouble = cs_text_in(round->trouble, sizeof round->trouble);
+static collshim_status connect_to(tcp_bootstrap *tcp, cs_bootstrap_round *round,
+                                  const struct addrinfo *address, cs_text *trouble) {
+    char numeric[NI_MAXHOST] = "?";
+    getnameinfo(address->ai_addr, address->ai_addrlen, numeric, sizeof numeric, NULL, 0,
+                NI_NUMERICHOST);
+    cs_deadline soon = round->deadline;
+    soon.at = fmin(soon.at, soon.watch.seconds + connect_seconds);
+    tcp->socket = cs_socket_connect(address, &soon);
+    round->deadline.watch = soon.watch;
+    if (tcp->socket < 0 && *cs_limit_advice(errno)) {
+        return cs_error(COLLSHIM_ERROR_SYSTEM, "rank %d cannot connect to rank 0: %m.%s",
+                        tcp->common.rank, cs_limit_advice(errno));
+    }
+    cs_text_add(trouble, "%stried %s: %m", trouble->length ? "; " : "", numeric);
+    return COLLSHIM_OK;
+}
+
+static collshim_status dial(tcp_bootstrap *tcp, cs_bootstrap_round *round, cs_value host,
+                            cs_text *trouble) {
+    char name[NI_MAXHOST] = "";
+    cs_value_text(host, name, sizeof name);
     struct addrinfo *addresses;
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
-    int error = getaddrinfo(tcp->host, tcp->port, &hints, &addresses);
+    cs_stopwatch *watch = &round->deadline.watch;
+    cs_stopwatch_read(watch);
+    int error = getaddrinfo(name, tcp->port, &hints, &addresses);
     if (error) {
+        /* A name server that does not answer would otherwise pass for a suspension. */
+        *watch = (cs_stopwatch){cs_now(), watch->seconds + cs_now() - watch->read_at};
         /* The name of a container may resolve only once it runs. It may also be a typo. */
-        cs_text_add(&trouble, "MASTER_ADDR does not resolve: %s", gai_strerror(error));
+        cs_text_add(trouble, "%s%s does not resolve: %s", trouble->length ? "; " : "", name,
+                    gai_strerror(error));
         round->warn_at = isinf(round->warn_at) ? round->warn_at : 0;
-        return;
+        return COLLSHIM_OK;
     }
-    for (struct addrinfo *each = addresses; each && tcp->socket < 0; each = each->ai_next) {
-        char numeric[NI_MAXHOST] = "?";
-        getnameinfo(each->ai_addr, each->ai_addrlen, numeric, sizeof numeric, NULL, 0,
-                    NI_NUMERICHOST);
-        tcp->socket = cs_socket_connect(each, fmin(seconds, 5));
-        cs_text_add(&trouble, "%stried %s: %m", trouble.length ? "; " : "", numeric);
+    collshim_status status = COLLSHIM_OK;
+    for (struct addrinfo *each = addresses; each && tcp->socket < 0 && status == COLLSHIM_OK;
+         each = each->ai_next) {
+        status = connect_to(tcp, round, each, trouble);
     }
     freeaddrinfo(addresses);
+    return status;
 }
 
 static collshim_status receive(tcp_bootstrap *tcp, cs_bootstrap_round *round, void *data,
@@ -232,10 +269,9 @@ static collshim_status converse(tcp_bootstrap *tcp, cs_bootstrap_round *round,
                                 cs_bootstrap_reply *reply) {
     cs_bootstrap_request request = cs_bootstrap_request_for(&tcp->common, round);
     round->arrived[0] = true;
-    round->trouble[0] = '\0';
     /* Rank 0 may have replied with an error and gone, so read even if sending fails. */
-    if (cs_socket_send(tcp->socket, &request, sizeof request, round->deadline)) {
-        cs_socket_send(tcp->socket, round->mine, round->bytes, round->deadline);
+    if (cs_socket_send(tcp->socket, &request, sizeof request, &round->deadline)) {
+        cs_socket_send(tcp->socket, round->mine, round->bytes, &round->deadline);
     }
     CS_TRY(receive(tcp, round, reply, sizeof *reply));
     if (!cs_bootstrap_reply_is_valid(reply)) {
@@ -245,24 +281,48 @@ static collshim_status converse(tcp_bootstrap *tcp, cs_bootstrap_round *round,
     return receive(tcp, round, round->all, bytes);
 }
 
+/* Returns COLLSHIM_ERROR_PEER_LOST, with no message, if rank 0 is not there. */
+static collshim_status visit(tcp_bootstrap *tcp, cs_bootstrap_round *round, cs_value host,
+                             cs_text *trouble, cs_bootstrap_reply *reply) {
+    CS_TRY(dial(tcp, round, host, trouble));
+    if (tcp->socket < 0) {
+        return COLLSHIM_ERROR_PEER_LOST;
+    }
+    *trouble = cs_text_in(round->trouble, sizeof round->trouble);
+    collshim_status status = converse(tcp, round, reply);
+    /* Another job may have the port on one of the nodes that are only searched. */
+    if (status == COLLSHIM_OK && reply->to_stranger && strchr(tcp->hosts, ',')) {
+        cs_text_add(trouble, "%s", reply->message);
+    } else if (status == COLLSHIM_ERROR_PEER_LOST) {
+        cs_text_add(trouble, "what listens there hung up, or is not collshim");
+    } else {
+        return status;
+    }
+    cs_socket_close(&tcp->socket);
+    round->arrived[0] = false;
+    return COLLSHIM_ERROR_PEER_LOST;
+}
+
+/* Rank 0 is nearly always on the first host. So each attempt tries that, and a few of the rest. */
 static collshim_status join(tcp_bootstrap *tcp, cs_bootstrap_round *round,
                             cs_bootstrap_reply *reply) {
-    for (int attempt = 0;; attempt++) {
+    cs_value others = cs_value_of(tcp->hosts);
+    cs_value first = cs_value_take(&others, ',');
+    collshim_status status = COLLSHIM_ERROR_PEER_LOST;
+    for (int attempt = 0; status == COLLSHIM_ERROR_PEER_LOST; attempt++) {
         double seconds;
         CS_TRY(cs_bootstrap_check_time(&tcp->common, round, &seconds));
         cs_sleep(fmin(seconds, cs_bootstrap_pause(attempt)));
-        dial(tcp, round, seconds);
-        if (tcp->socket >= 0) {
-            collshim_status status = converse(tcp, round, reply);
-            if (status != COLLSHIM_ERROR_PEER_LOST) {
-                return status;
-            }
-            cs_socket_close(&tcp->socket);
-            round->arrived[0] = false;
-            snprintf(round->trouble, sizeof round->trouble,
-                     "what listens there hung up, or is not collshim");
+        cs_text trouble = cs_text_in(round->trouble, sizeof round->trouble);
+        status = visit(tcp, round, first, &trouble, reply);
+        tcp->untried = tcp->untried.length ? tcp->untried : others;
+        for (int i = 0;
+             i < OTHER_HOSTS_AT_ONCE && tcp->untried.length && status == COLLSHIM_ERROR_PEER_LOST;
+             i++) {
+            status = visit(tcp, round, cs_value_take(&tcp->untried, ','), &trouble, reply);
         }
     }
+    return status;
 }
 
 static collshim_status ask(cs_bootstrap *bootstrap, cs_bootstrap_round *round,
@@ -270,8 +330,7 @@ static collshim_status ask(cs_bootstrap *bootstrap, cs_bootstrap_round *round,
     tcp_bootstrap *tcp = (tcp_bootstrap *)bootstrap;
     collshim_status status = tcp->met ? converse(tcp, round, reply) : join(tcp, round, reply);
     tcp->met = true;
-    return status == COLLSHIM_ERROR_PEER_LOST ? cs_error(status, "rank 0 was lost during start-up")
-                                              : status;
+    return status == COLLSHIM_ERROR_PEER_LOST ? cs_bootstrap_lose(0) : status;
 }
 
 /* ---- Both ------------------------------------------------------------------------------------ */
@@ -282,22 +341,24 @@ static void close_bootstrap(cs_bootstrap *bootstrap) {
     for (int i = 0; i < tcp->seat_count; i++) {
         vacate(&tcp->seats[i]);
     }
+    free(tcp->hosts);
     free(tcp->seats);
     free(tcp->watched);
     free(tcp);
 }
 
-collshim_status cs_bootstrap_over_tcp(const cs_bootstrap *common, const char *host, int port,
+collshim_status cs_bootstrap_over_tcp(const cs_bootstrap *common, char *hosts, int port,
                                       cs_bootstrap **bootstrap) {
     static const cs_bootstrap_medium medium = {collect, answer, ask, close_bootstrap};
     tcp_bootstrap *tcp = malloc(sizeof *tcp);
     if (!tcp) {
+        free(hosts);
         return cs_no_memory();
     }
-    *tcp = (tcp_bootstrap){.common = *common, .socket = -1};
+    *tcp = (tcp_bootstrap){.common = *common, .hosts = hosts, .socket = -1, .lost = NO_RANK};
     tcp->common.medium = &medium;
-    snprintf(tcp->common.place, sizeof tcp->common.place, "at %s:%d", host, port);
-    snprintf(tcp->host, sizeof tcp->host, "%s", host);
+    snprintf(tcp->common.place, sizeof tcp->common.place, "at %.*s:%d%s", (int)strcspn(hosts, ","),
+             hosts, port, strchr(hosts, ',') ? " or on the step's other nodes" : "");
     snprintf(tcp->port, sizeof tcp->port, "%d", port);
     collshim_status status = common->rank == 0 ? start_listening(tcp, port) : COLLSHIM_OK;
     if (status != COLLSHIM_OK) {

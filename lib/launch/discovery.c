@@ -1,9 +1,10 @@
-/* Launchers nest, and each leaves its variables to the processes below it. So the innermost one is
- * taken: RANK and WORLD_SIZE, then mpirun or mpiexec, then srun. */
+/* The first of these that gives a rank and a size is taken: the arguments, RANK and WORLD_SIZE, a
+ * running MPI, the innermost launcher's variables, and its process manager. */
 #include "lib/launch/launch.h"
 
 #include "base/error.h"
 #include "base/try.h"
+#include "lib/launch/manager.h"
 #include "lib/launch/values.h"
 
 #include <stdatomic.h>
@@ -11,16 +12,16 @@
 
 #define MOCK_HINT "To pretend to be a rank of a larger job, set COLLSHIM_BACKEND=mock."
 
-enum { MOST_RANKS = INT_MAX - 1, UNSET = -1 };
+enum { UNSET = -1 };
 
-static const cs_launch alone = {"none", 0, 1, false};
+static const cs_launch alone = {.launcher = "none", .size = 1};
 
 static bool is_launched(const cs_launch *launch) {
     return launch->launcher != alone.launcher;
 }
 
-static bool same_place(const cs_launch *a, const cs_launch *b) {
-    return a->rank == b->rank && a->size == b->size;
+static cs_launch given_by(const char *launcher, int rank, int size) {
+    return (cs_launch){.launcher = launcher, .rank = rank, .size = size};
 }
 
 /* A program that only numbers a launcher's processes anew stays that job. Going by the rank too
@@ -33,46 +34,61 @@ static void overrule(cs_launch *launch, cs_launch given) {
     }
 }
 
-/* Leaves `launch` as it is unless both variables are set. */
-static collshim_status read_launcher(const char *launcher, const char *rank_name,
-                                     const char *size_name, bool mpi_job, cs_launch *launch) {
-    if (!cs_variable_is_set(rank_name) || !cs_variable_is_set(size_name)) {
+/* Under a launcher that it cannot talk to, MPI makes each process a job of one. */
+static bool knows_the_job(cs_mpi_state mpi, const cs_task *task) {
+    return mpi.size > 1 || (mpi.size == 1 && task->rank == 0 &&
+                            (task->size == 1 || (!task->size && mpi.protocols & task->protocols)));
+}
+
+static cs_launch launch_of(const cs_task *task) {
+    if (!task->launcher) {
+        return alone;
+    }
+    cs_launch launch = given_by(task->launcher->name, task->rank, task->size);
+    launch.by = task->launcher;
+    return launch;
+}
+
+static cs_launch launch_of_mpi(cs_mpi_state mpi, const cs_task *task) {
+    bool same = task->launcher && task->rank == mpi.rank && (!task->size || task->size == mpi.size);
+    cs_launch launch = same ? launch_of(task) : given_by("MPI", mpi.rank, mpi.size);
+    launch.size = mpi.size;
+    launch.mpi_job = true;
+    return launch;
+}
+
+static collshim_status find_launcher(const cs_settings *settings, cs_mpi_state mpi,
+                                     cs_launch *launch) {
+    cs_task task;
+    collshim_status status = cs_task_find(&task);
+    if (status == COLLSHIM_OK ? knows_the_job(mpi, &task) : mpi.size > 1) {
+        *launch = launch_of_mpi(mpi, &task);
         return COLLSHIM_OK;
     }
-    *launch = (cs_launch){.launcher = launcher, .mpi_job = mpi_job};
-    CS_TRY(cs_variable_integer(size_name, 1, MOST_RANKS, &launch->size));
-    return cs_variable_integer(rank_name, 0, launch->size - 1, &launch->rank);
+    CS_TRY(status);
+    *launch = launch_of(&task);
+    unsigned common = mpi.size ? 0 : mpi.protocols & task.protocols;
+    cs_manager_answer answer = {.size = task.size};
+    status = task.size ? COLLSHIM_OK : cs_manager_ask(&task, settings->timeout, &answer);
+    launch->size = status == COLLSHIM_OK ? answer.size : 0;
+    launch->mpi_spent = answer.marked || cs_manager_is_marked(&task);
+    launch->mpi_job = common && !launch->mpi_spent;
+    if (task.launcher) {
+        cs_value_integer(cs_variable(task.launcher->local_size), 1, INT_MAX, &answer.local_size);
+    }
+    launch->one_node = launch->size && answer.local_size == launch->size;
+    /* Cray's manager answers only Cray's MPI. */
+    return launch->mpi_job && common & CS_CRAY_PMI ? COLLSHIM_OK : status;
 }
 
-/* sbatch sets SLURM_PROCID and SLURM_NTASKS too, for a script that runs once. Only a step counts.
- */
-static collshim_status find_launcher(cs_mpi_family family, cs_launch *launch) {
-    bool srun_serves_mpi =
-        family != CS_NO_MPI && cs_variable_is_set(family == CS_OPEN_MPI ? "PMIX_RANK" : "PMI_RANK");
-    cs_launch step = alone;
-    CS_TRY(read_launcher("srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", srun_serves_mpi, &step));
-    *launch = step;
-    CS_TRY(read_launcher("mpiexec", "PMI_RANK", "PMI_SIZE", family == CS_MPICH, launch));
-    if (is_launched(&step) && same_place(&step, launch)) {
-        *launch = step; /* srun --mpi=pmi2 sets the same variables as mpiexec */
-    }
-    return read_launcher("mpirun", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE",
-                         family == CS_OPEN_MPI, launch);
-}
-
-cs_mpi_family cs_launcher_family(cs_mpi_family preferred, cs_launch *launch) {
-    const cs_mpi_family families[] = {preferred, preferred == CS_OPEN_MPI ? CS_MPICH : CS_OPEN_MPI};
-    for (size_t i = 0; i < sizeof families / sizeof *families; i++) {
-        if (find_launcher(families[i], launch) == COLLSHIM_OK && launch->mpi_job) {
-            return families[i];
-        }
-    }
-    return CS_NO_MPI;
+unsigned cs_launch_protocols(void) {
+    cs_task task;
+    return cs_task_find(&task) == COLLSHIM_OK && !cs_manager_is_marked(&task) ? task.protocols : 0;
 }
 
 static collshim_status read_if_set(const char *name, int least, int *integer) {
     *integer = UNSET;
-    return cs_variable_is_set(name) ? cs_variable_integer(name, least, MOST_RANKS, integer)
+    return cs_variable_is_set(name) ? cs_variable_integer(name, least, CS_MOST_RANKS, integer)
                                     : COLLSHIM_OK;
 }
 
@@ -118,13 +134,21 @@ static void warn_of_mocks(const cs_launch *launch) {
     }
 }
 
+static bool has_rank_variables(void) {
+    return cs_variable_is_set("RANK") && cs_variable_is_set("WORLD_SIZE");
+}
+
+static bool under_torchrun(void) {
+    return cs_variable_is_set("TORCHELASTIC_RUN_ID") && has_rank_variables();
+}
+
 /* `launch` comes in as what the launcher says. */
 static collshim_status apply_rank_variables(bool mock, cs_launch *launch) {
     int rank;
     int size;
     CS_TRY(read_if_set("RANK", 0, &rank));
     CS_TRY(read_if_set("WORLD_SIZE", 1, &size));
-    bool torchrun = cs_variable_is_set("TORCHELASTIC_RUN_ID") && rank != UNSET && size != UNSET;
+    bool torchrun = under_torchrun();
     bool launched = is_launched(launch);
 
     /* Frameworks and batch scripts export copies of the launcher's values. */
@@ -132,7 +156,7 @@ static collshim_status apply_rank_variables(bool mock, cs_launch *launch) {
         (size == UNSET || (launched && size == launch->size))) {
         return COLLSHIM_OK;
     }
-    if (!mock && launch->size > 1 && (rank == UNSET || size == UNSET)) {
+    if (!mock && launch->size != 1 && (rank == UNSET || size == UNSET)) {
         return cs_error(COLLSHIM_ERROR_LAUNCH,
                         "%s is %d, but %s started this process as rank %d of %d. Unset it, or set "
                         "both RANK and WORLD_SIZE.",
@@ -146,36 +170,35 @@ static collshim_status apply_rank_variables(bool mock, cs_launch *launch) {
         warn_of_lone_ranks(launch);
     }
     rank = rank == UNSET ? 0 : rank;
-    if (torchrun) {
-        *launch = alone;
-    }
-    overrule(launch, (cs_launch){torchrun ? "torchrun" : "environment", rank,
-                                 size > rank ? size : rank + 1, false});
+    overrule(launch,
+             given_by(torchrun ? "torchrun" : "environment", rank, size > rank ? size : rank + 1));
     return COLLSHIM_OK;
 }
 
-static collshim_status read_environment(const cs_settings *settings, cs_mpi_family family,
+static collshim_status read_environment(const cs_settings *settings, cs_mpi_state mpi,
                                         cs_launch *launch) {
-    CS_TRY(find_launcher(family, launch));
     bool mock = settings->backend == COLLSHIM_BACKEND_MOCK;
+    *launch = alone;
+    collshim_status status = under_torchrun() ? COLLSHIM_OK : find_launcher(settings, mpi, launch);
+    if (status != COLLSHIM_OK && has_rank_variables()) {
+        *launch = alone;
+    } else if (status != COLLSHIM_OK && !mock) {
+        return status;
+    }
+    if (mock && !launch->size) {
+        launch->size = launch->rank + 1;
+    }
     CS_TRY(apply_rank_variables(mock, launch));
     if (mock) {
         warn_of_mocks(launch);
-    }
-    int rank;
-    if (!is_launched(launch) && cs_value_integer(cs_variable("PMIX_RANK"), 1, MOST_RANKS, &rank)) {
-        return cs_error(COLLSHIM_ERROR_LAUNCH,
-                        "PMIX_RANK is %d, but the launcher does not tell the job's size. Use "
-                        "mpirun or srun, or set RANK and WORLD_SIZE.",
-                        rank);
     }
     return COLLSHIM_OK;
 }
 
 collshim_status cs_launch_discover(const collshim_config *config, const cs_settings *settings,
-                                   cs_mpi_family family, cs_launch *launch) {
+                                   cs_mpi_state mpi, cs_launch *launch) {
     if (config->size == 0) {
-        return read_environment(settings, family, launch);
+        return read_environment(settings, mpi, launch);
     }
     if (config->rank < 0 || config->rank >= config->size) {
         return cs_error(COLLSHIM_ERROR_ARGUMENT,
@@ -183,10 +206,10 @@ collshim_status cs_launch_discover(const collshim_config *config, const cs_setti
                         config->rank, config->size);
     }
     /* Variables that make no sense may do so on some ranks only, so the launcher still counts. */
-    if (read_environment(settings, family, launch) != COLLSHIM_OK &&
-        find_launcher(family, launch) != COLLSHIM_OK) {
+    if (read_environment(settings, mpi, launch) != COLLSHIM_OK &&
+        find_launcher(settings, mpi, launch) != COLLSHIM_OK) {
         *launch = alone;
     }
-    overrule(launch, (cs_launch){"arguments", config->rank, config->size, false});
+    overrule(launch, given_by("arguments", config->rank, config->size));
     return COLLSHIM_OK;
 }

@@ -1,29 +1,37 @@
-/* Works out, from the environment alone, how the process was started and where its peers meet. */
+/* Works out how the process was started, and where its peers meet. */
 #ifndef CS_LAUNCH_LAUNCH_H
 #define CS_LAUNCH_LAUNCH_H
 
+#include "lib/launch/launchers.h"
 #include "lib/launch/settings.h"
 
 #include <collshim/backend.h>
 
-/* Says which launchers can start an MPI. */
-typedef enum cs_mpi_family { CS_OPEN_MPI, CS_MPICH, CS_NO_MPI } cs_mpi_family;
+/* Of the MPI that the process has loaded. All zero if it has none. */
+typedef struct cs_mpi_state {
+    unsigned protocols; /* that it speaks */
+    int rank;
+    int size; /* 0 unless it is running */
+} cs_mpi_state;
 
 typedef struct cs_launch {
     const char *launcher; /* static */
     int rank;
-    int size;
-    bool mpi_job; /* MPI_Init is safe, and should give this size */
+    int size;              /* 0 if only MPI_Init can tell */
+    bool mpi_job;          /* MPI is running with this size, or can start and should give it */
+    bool mpi_spent;        /* another program has started MPI in this task */
+    bool one_node;         /* the launcher says so */
+    const cs_launcher *by; /* NULL unless the job is a launcher's */
 } cs_launch;
 
 /* A rank and size in `config` win over the launcher's. It is an MPI job only if the sizes agree. */
 collshim_status cs_launch_discover(const collshim_config *config, const cs_settings *settings,
-                                   cs_mpi_family family, cs_launch *launch);
+                                   cs_mpi_state mpi, cs_launch *launch);
 
-/* The family that the innermost launcher can start, `preferred` if it can start both. */
-cs_mpi_family cs_launcher_family(cs_mpi_family preferred, cs_launch *launch);
+/* The protocols by which an MPI could start in this process. */
+unsigned cs_launch_protocols(void);
 
-/* Whether the environment gives such a job a place to meet without MPI. */
+/* Whether such a job has a place to meet without MPI. */
 bool cs_rendezvous_is_set(const cs_launch *launch, const cs_settings *settings);
 
 /* Opens the built-in rendezvous of a job of several ranks, without MPI: over TCP or in a shared

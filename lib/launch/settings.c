@@ -12,8 +12,8 @@
 #include <unistd.h>
 
 #define PREFIX "COLLSHIM_"
-#define BACKENDS "auto|mpi|shm|gloo|local|mock" /* in the order of collshim_backend */
-#define LOG_LEVELS "error|warn|info|debug"      /* in the order of cs_log_level */
+#define BACKENDS "auto|mpi|shm|gloo|local|mock|shm+gloo" /* in the order of collshim_backend */
+#define LOG_LEVELS "error|warn|info|debug"               /* in the order of cs_log_level */
 #define DURATION "a time above zero, such as 90, 90s, 5m or 1h"
 #define FOLDER "the path of a folder"
 
@@ -49,6 +49,10 @@ static bool read_rendezvous_dir(cs_value value, cs_settings *settings) {
 
 static bool read_node(cs_value value, cs_settings *settings) {
     return cs_value_text(value, settings->node, sizeof settings->node);
+}
+
+static bool read_job_id(cs_value value, cs_settings *settings) {
+    return cs_value_text(value, settings->job_id, sizeof settings->job_id);
 }
 
 static bool read_kernels(cs_value value, cs_settings *settings) {
@@ -92,6 +96,8 @@ static const struct setting {
      read_trace_dir},
     {PREFIX "RENDEZVOUS_DIR", FOLDER, "",
      "A shared folder where ranks meet without MPI, in place of MASTER_ADDR", read_rendezvous_dir},
+    {PREFIX "JOB_ID", "a name of up to 255 bytes", "",
+     "Ranks with the same name are one job, whatever their users and batch jobs", read_job_id},
     {PREFIX "NODE", "a label of up to 63 bytes", "",
      "Only ranks with the same label try to share memory", read_node},
     {PREFIX "KERNELS", "auto|avx512|avx2|portable", "auto", "The instruction set of the reductions",
@@ -160,13 +166,17 @@ static collshim_status override_seconds(const char *field, double given, double 
 }
 
 static collshim_status override(const collshim_config *config, cs_settings *settings) {
-    if ((unsigned)config->backend > COLLSHIM_BACKEND_MOCK) {
+    if ((unsigned)config->backend > COLLSHIM_BACKEND_SHM_GLOO) {
         return cs_error(COLLSHIM_ERROR_ARGUMENT,
                         "config.backend is %d, which is not a collshim_backend (" BACKENDS ")",
                         (int)config->backend);
     }
     if (config->backend != COLLSHIM_BACKEND_AUTO) {
         settings->backend = config->backend;
+    }
+    settings->avoid_mpi = settings->backend == COLLSHIM_BACKEND_SHM_GLOO;
+    if (settings->avoid_mpi) {
+        settings->backend = COLLSHIM_BACKEND_AUTO;
     }
     CS_TRY(override_seconds("timeout", config->timeout, &settings->timeout));
     CS_TRY(override_seconds("warn_after", config->warn_after, &settings->warn_after));

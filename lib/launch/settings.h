@@ -8,7 +8,8 @@
 #include <limits.h>
 
 typedef struct cs_settings {
-    collshim_backend backend;
+    collshim_backend backend; /* never shm+gloo, which is auto with `avoid_mpi` */
+    bool avoid_mpi;
     double timeout;
     double warn_after;
     cs_log_level log;
@@ -18,6 +19,7 @@ typedef struct cs_settings {
     bool no_mpi;
     char mpi[PATH_MAX];            /* the library to load; empty to leave that open */
     char node[64];                 /* only ranks with equal labels try to share memory */
+    char job_id[256];              /* empty if unset */
     char trace_dir[PATH_MAX];      /* empty if unset */
     char rendezvous_dir[PATH_MAX]; /* empty if unset */
 } cs_settings;

@@ -1,11 +1,20 @@
-/* Slurm's compressed lists of hosts. */
+/* What Slurm's variables do not say outright: whether they are this job's, and where nodes are. */
 #ifndef CS_LAUNCH_SLURM_H
 #define CS_LAUNCH_SLURM_H
 
 #include "lib/launch/values.h"
 
-/* Writes the first host of a list such as "rack[1-2]n[07-09,12],login", here "rack1n07". Returns
- * false if that part of the list is malformed, or the name does not fit. */
-bool cs_slurm_first_host(cs_value list, char *host, size_t capacity);
+/* Whether this process belongs to a batch script, and not to a step. */
+bool cs_slurm_in_batch_script(void);
+
+/* Whether it does, and the script was started with the variable's present value. */
+bool cs_slurm_script_inherited(const char *name);
+
+/* Whether those variables are from another step than this process's. */
+bool cs_slurm_pmix_is_left_over(void);
+bool cs_slurm_pmi_is_left_over(void);
+
+/* Where the step's nodes can be reached, with commas between them, as a string to free. */
+collshim_status cs_slurm_step_hosts(double seconds, char **hosts);
 
 #endif

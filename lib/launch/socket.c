@@ -1,7 +1,5 @@
 #include "lib/launch/socket.h"
 
-#include "base/clock.h"
-
 #include <arpa/inet.h>
 #include <errno.h>
 #include <math.h>
@@ -39,6 +37,18 @@ static int listen_at(const void *address, socklen_t length) {
     return listener;
 }
 
+bool cs_socket_leads_away(const char *host) {
+    struct addrinfo *addresses;
+    if (getaddrinfo(host, NULL, NULL, &addresses) != 0) {
+        return false;
+    }
+    char numeric[NI_MAXHOST] = "";
+    getnameinfo(addresses->ai_addr, addresses->ai_addrlen, numeric, sizeof numeric, NULL, 0,
+                NI_NUMERICHOST);
+    freeaddrinfo(addresses);
+    return strncmp(numeric, "127.", strlen("127.")) != 0 && strcmp(numeric, "::1") != 0;
+}
+
 int cs_socket_listen(const char *host, int port) {
     struct sockaddr_in four = {.sin_family = AF_INET, .sin_port = htons((uint16_t)port)};
     struct sockaddr_in6 six = {.sin6_family = AF_INET6, .sin6_port = four.sin_port};
@@ -58,13 +68,13 @@ int cs_socket_accept(int listener) {
 }
 
 bool cs_socket_wait(struct pollfd *sockets, size_t count, double seconds) {
-    return poll(sockets, count, (int)ceil(1e3 * fmin(fmax(seconds, 0), 3600))) > 0;
+    return poll(sockets, count, (int)ceil(1e3 * fmin(fmax(seconds, 0), CS_LONGEST_SLEEP))) > 0;
 }
 
-static bool wait_until_writable(int socket, double deadline) {
+static bool wait_until_writable(int socket, cs_deadline *deadline) {
     struct pollfd watched = {socket, POLLOUT, 0};
-    while (!cs_socket_wait(&watched, 1, deadline - cs_now())) {
-        if (cs_now() >= deadline) {
+    while (!cs_socket_wait(&watched, 1, cs_deadline_left(deadline))) {
+        if (cs_deadline_left(deadline) <= 0) {
             errno = ETIMEDOUT;
             return false;
         }
@@ -85,7 +95,7 @@ static bool is_connected_to_itself(int socket) {
 }
 
 /* Returns 0 or an errno value. */
-static int finish_connecting(int socket, double deadline) {
+static int finish_connecting(int socket, cs_deadline *deadline) {
     int error = 0;
     socklen_t length = sizeof error;
     if (!wait_until_writable(socket, deadline) ||
@@ -95,13 +105,13 @@ static int finish_connecting(int socket, double deadline) {
     return error == 0 && is_connected_to_itself(socket) ? ECONNREFUSED : error;
 }
 
-int cs_socket_connect(const struct addrinfo *address, double seconds) {
+int cs_socket_connect(const struct addrinfo *address, cs_deadline *deadline) {
     int connection = open_socket(address->ai_family);
     if (connection < 0) {
         return -1;
     }
     if (connect(connection, address->ai_addr, address->ai_addrlen) == 0 || errno == EINPROGRESS) {
-        errno = finish_connecting(connection, cs_now() + seconds);
+        errno = finish_connecting(connection, deadline);
     }
     if (errno != 0) {
         cs_socket_close(&connection);
@@ -109,7 +119,7 @@ int cs_socket_connect(const struct addrinfo *address, double seconds) {
     return connection;
 }
 
-bool cs_socket_send(int socket, const void *data, size_t bytes, double deadline) {
+bool cs_socket_send(int socket, const void *data, size_t bytes, cs_deadline *deadline) {
     for (size_t done = 0; done < bytes;) {
         ssize_t sent = send(socket, (const char *)data + done, bytes - done, MSG_NOSIGNAL);
         if (sent >= 0) {

@@ -1,6 +1,7 @@
 #include "lib/launch/values.h"
 
 #include "base/error.h"
+#include "base/hash.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -54,7 +55,18 @@ cs_value cs_value_take(cs_value *rest, char separator) {
 }
 
 cs_value cs_variable(const char *name) {
-    return cs_value_of(getenv(name));
+    return cs_value_of(name ? getenv(name) : NULL);
+}
+
+bool cs_value_equals(cs_value a, cs_value b) {
+    return a.length == b.length && memcmp(a.chars, b.chars, (size_t)a.length) == 0;
+}
+
+uint64_t cs_value_hash(uint64_t hash, cs_value value) {
+    for (int at = 0; at < value.length; at++) {
+        hash = cs_hash(hash, (unsigned char)value.chars[at]);
+    }
+    return cs_hash(hash, 0);
 }
 
 int cs_value_choice(cs_value value, const char *choices) {

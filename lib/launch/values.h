@@ -20,7 +20,7 @@ cs_value cs_value_of(const char *text);
  * the separator, or white space around it. */
 cs_value cs_value_take(cs_value *rest, char separator);
 
-/* An environment variable. One that is unset is empty. */
+/* An environment variable. One that is unset is empty, and so is that of a NULL name. */
 cs_value cs_variable(const char *name);
 
 static inline bool cs_variable_is_set(const char *name) {
@@ -32,6 +32,9 @@ bool cs_value_text(cs_value value, char *text, size_t capacity);
 bool cs_value_integer(cs_value value, int least, int most, int *integer);
 bool cs_value_seconds(cs_value value, double *seconds); /* "90", "90s", "1.5m"; above zero */
 bool cs_value_bytes(cs_value value, size_t *bytes);     /* "4096", "64K", "1 MiB" */
+
+bool cs_value_equals(cs_value a, cs_value b);
+uint64_t cs_value_hash(uint64_t hash, cs_value value);
 
 /* The position of the value among `choices`, which look like "a|b|c", or -1. */
 int cs_value_choice(cs_value value, const char *choices);

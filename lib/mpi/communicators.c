@@ -52,7 +52,7 @@ void cs_mpi_close(cs_mpi *mpi, bool clean) {
 }
 
 cs_launch cs_mpi_launch(const cs_mpi *mpi) {
-    return (cs_launch){"MPI", mpi->rank, mpi->size, true};
+    return (cs_launch){.launcher = "MPI", .rank = mpi->rank, .size = mpi->size, .mpi_job = true};
 }
 
 static collshim_status exchange(void *context, const void *mine, void *all, size_t bytes,

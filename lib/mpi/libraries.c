@@ -1,12 +1,15 @@
 #include "lib/mpi/libraries.h"
 
 #include "base/error.h"
+#include "lib/launch/values.h"
 
 #include <dlfcn.h>
 #include <link.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define PMIX_LIBRARY "libpmix.so.2"
 
 /* An MPI brings several libraries with such a name: for Fortran, for C++, for its tools. */
 enum { MOST_CANDIDATES = 32 };
@@ -112,6 +115,33 @@ static void *open_keeping_handlers(const char *name) {
     return handle;
 }
 
+static bool is_intel(const cs_mpi_library *mpi) {
+    return strstr(mpi->version, "Intel(R) MPI");
+}
+
+/* Intel MPI loads the client library that this variable names. */
+static bool intel_has_pmix(void) {
+    if (cs_variable_is_set("I_MPI_PMI_LIBRARY")) {
+        return strstr(cs_variable("I_MPI_PMI_LIBRARY").chars, "pmix");
+    }
+    return cs_variable_is_set("PMIX_RANK") && dlopen(PMIX_LIBRARY, RTLD_LAZY);
+}
+
+/* An MPICH that is not linked to a PMIx library aborts under a PMIx server, or runs alone. */
+static unsigned protocols_of(const cs_mpi_library *mpi) {
+    if (mpi->family == CS_OPEN_MPI) {
+        return CS_PMIX;
+    }
+    bool pmix = is_intel(mpi) ? intel_has_pmix() : dlsym(mpi->handle, "PMIx_server_init") != NULL;
+    return CS_PMI | (pmix ? CS_PMIX : 0) | (strstr(mpi->version, "CRAY") ? CS_CRAY_PMI : 0);
+}
+
+void cs_mpi_library_prepare(const cs_mpi_library *mpi, unsigned protocols) {
+    if (is_intel(mpi) && protocols == CS_PMIX) {
+        setenv("I_MPI_PMI_LIBRARY", PMIX_LIBRARY, false);
+    }
+}
+
 collshim_status cs_mpi_library_open(const char *name, cs_mpi_library *mpi) {
     struct link_map *object;
     mpi->handle = open_keeping_handlers(*name ? name : NULL);
@@ -127,6 +157,7 @@ collshim_status cs_mpi_library_open(const char *name, cs_mpi_library *mpi) {
     read_version(mpi->handle, mpi->version);
     bool open_mpi = mpi->abi == CS_ABI_OPEN_MPI || strstr(mpi->version, "Open MPI");
     mpi->family = open_mpi ? CS_OPEN_MPI : CS_MPICH;
+    mpi->protocols = protocols_of(mpi);
     return COLLSHIM_OK;
 }
 

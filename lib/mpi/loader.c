@@ -67,36 +67,38 @@ static collshim_status consider(const char *name, choice *look) {
                           look->mpi.version, look->plugin);
 }
 
-static void search_family(cs_mpi_family family, choice *look, cs_text *failures) {
+static void search_family(cs_mpi_family family, unsigned protocols, choice *look,
+                          cs_text *failures) {
     for (const char *const *name = NAMES[family]; *name && !look->mpi.handle; name++) {
         collshim_status status = consider(*name, look);
         if (status != COLLSHIM_OK) {
             cs_text_add(failures, "%s%s", failures->length ? "; " : "", collshim_last_error());
         }
-        if (status != COLLSHIM_OK || look->mpi.family != family) {
+        if (status != COLLSHIM_OK || look->mpi.family != family ||
+            !(look->mpi.protocols & protocols)) {
             cs_mpi_library_close(&look->mpi);
         }
     }
 }
 
-/* The MPI that configure found is taken whenever the launcher can start it. Another is taken only
- * if the job cannot do without, since MPI can start only once in a task. */
-static void search(const cs_settings *settings, bool has_rendezvous, choice *look) {
+/* Takes one that the launcher can start. Open MPI speaks only PMIx, and few MPICHs do. */
+static void search(const cs_settings *settings, choice *look) {
     cs_text reason = cs_text_in(look->reason, sizeof look->reason);
-    cs_launch launch;
-    cs_mpi_family family = cs_launcher_family(DEFAULT_MPI_FAMILY, &launch);
-    bool asked = settings->backend == COLLSHIM_BACKEND_MPI;
-    if (family == CS_NO_MPI && asked) {
-        search_family(DEFAULT_MPI_FAMILY, look, &reason);
-        search_family(!DEFAULT_MPI_FAMILY, look, &reason);
-    } else if (family != CS_NO_MPI &&
-               (asked || family == DEFAULT_MPI_FAMILY ||
-                !(has_rendezvous || cs_rendezvous_is_set(&launch, settings)))) {
-        search_family(family, look, &reason);
+    unsigned protocols = cs_launch_protocols();
+    if (!protocols && settings->backend == COLLSHIM_BACKEND_MPI) {
+        protocols = CS_PMI | CS_PMIX;
+    }
+    cs_mpi_family first = protocols == CS_PMIX ? CS_OPEN_MPI : DEFAULT_MPI_FAMILY;
+    if (protocols & CS_PMIX) {
+        search_family(first, protocols, look, &reason);
+        search_family(!first, protocols, look, &reason);
+    } else if (protocols) {
+        search_family(CS_MPICH, protocols, look, &reason);
     }
     if (look->mpi.handle || !reason.length) {
         snprintf(look->reason, sizeof look->reason, "%s",
-                 look->mpi.handle ? "the dynamic linker found it first" : "the job needs none");
+                 look->mpi.handle ? "the dynamic linker found it first"
+                                  : "the launcher can start none that is here");
     }
 }
 
@@ -132,7 +134,7 @@ static collshim_status take_named(const char *name, choice *look) {
 }
 
 /* With no `settings`, looks only in the process. */
-static collshim_status choose(const cs_settings *settings, bool has_rendezvous, choice *look) {
+static collshim_status choose(const cs_settings *settings, choice *look) {
     const char *path;
     CS_TRY(cs_mpi_in_process(&path));
     if (path) {
@@ -142,7 +144,7 @@ static collshim_status choose(const cs_settings *settings, bool has_rendezvous, 
         return take_named(settings->mpi, look);
     }
     if (settings && !settings->no_mpi) {
-        search(settings, has_rendezvous, look);
+        search(settings, look);
     }
     return COLLSHIM_OK;
 }
@@ -164,24 +166,24 @@ static collshim_status plug_in(void) {
     return COLLSHIM_OK;
 }
 
-static collshim_status load(const cs_settings *settings, bool has_rendezvous) {
+static collshim_status load(const cs_settings *settings) {
     if (cs_mpi_routines) {
         const char *path;
         return cs_mpi_in_process(&path);
     }
-    CS_TRY(choose(settings, has_rendezvous, &chosen));
+    CS_TRY(choose(settings, &chosen));
     return chosen.mpi.handle ? plug_in() : COLLSHIM_OK;
 }
 
-collshim_status cs_mpi_load(const cs_settings *settings, bool has_rendezvous) {
+collshim_status cs_mpi_load(const cs_settings *settings) {
     take_lock();
-    collshim_status status = load(settings, has_rendezvous);
+    collshim_status status = load(settings);
     drop_lock();
     return status;
 }
 
 collshim_status cs_mpi_adopt(void) {
-    return cs_mpi_load(NULL, false);
+    return cs_mpi_load(NULL);
 }
 
 void cs_mpi_explain_choice(void) {
@@ -195,8 +197,12 @@ void cs_mpi_explain_choice(void) {
     drop_lock();
 }
 
-cs_mpi_family cs_mpi_loaded_family(void) {
-    return cs_mpi_routines ? chosen.mpi.family : CS_NO_MPI;
+unsigned cs_mpi_protocols(void) {
+    return cs_mpi_routines ? chosen.mpi.protocols : 0;
+}
+
+void cs_mpi_suit_launcher(void) {
+    cs_mpi_library_prepare(&chosen.mpi, cs_launch_protocols());
 }
 
 const char *cs_mpi_version(void) {
@@ -211,7 +217,7 @@ collshim_status cs_mpi_version_in_reach(const cs_settings *settings, const char 
     collshim_status status = COLLSHIM_OK;
     take_lock();
     if (!cs_mpi_routines && !found) {
-        status = choose(&asking, false, &look);
+        status = choose(&asking, &look);
         found = look.mpi.handle;
         cs_mpi_library_close(&look.mpi);
     }

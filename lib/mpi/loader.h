@@ -10,8 +10,8 @@
 extern const cs_mpi_plugin *_Atomic cs_mpi_routines;
 
 /* To find no MPI is no error. Two in the process are one, and so is a COLLSHIM_MPI that cannot be
- * loaded. `has_rendezvous` says that the caller gave the ranks a way to meet. */
-collshim_status cs_mpi_load(const cs_settings *settings, bool has_rendezvous);
+ * loaded. */
+collshim_status cs_mpi_load(const cs_settings *settings);
 
 /* Takes only an MPI that is already in the process. */
 collshim_status cs_mpi_adopt(void);
@@ -20,8 +20,11 @@ collshim_status cs_mpi_adopt(void);
 void cs_mpi_explain_choice(void);
 
 /* Of the MPI that is loaded. */
-cs_mpi_family cs_mpi_loaded_family(void);
+unsigned cs_mpi_protocols(void);
 const char *cs_mpi_version(void);
+
+/* Call it before MPI_Init. */
+void cs_mpi_suit_launcher(void);
 
 /* Of the MPI that the `mpi` backend would take, or "none". It loads none for good. */
 collshim_status cs_mpi_version_in_reach(const cs_settings *settings, const char **version);

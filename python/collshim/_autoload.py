@@ -1,14 +1,28 @@
 """The plug-in that torch loads in every program. It acts only under `collshim run`."""
 
 import os
+import sys
 
 from . import _run
 from ._library import Error
 from ._queries import query_launch
 
 # Where launchers put the values that frameworks expect in torchrun's variables.
-LOCAL_RANK_NAMES = ("OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID")
-LOCAL_SIZE_NAMES = ("OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS")
+LOCAL_RANK_NAMES = (
+    "OMPI_COMM_WORLD_LOCAL_RANK",
+    "JSM_NAMESPACE_LOCAL_RANK",
+    "MV2_COMM_WORLD_LOCAL_RANK",
+    "MPI_LOCALRANKID",
+    "PALS_LOCAL_RANKID",
+    "FLUX_TASK_LOCAL_ID",
+    "SLURM_LOCALID",
+)
+LOCAL_SIZE_NAMES = (
+    "OMPI_COMM_WORLD_LOCAL_SIZE",
+    "MV2_COMM_WORLD_LOCAL_SIZE",
+    "MPI_LOCALNRANKS",
+    "PALS_LOCAL_SIZE",
+)
 
 
 def on_torch_import() -> None:
@@ -25,8 +39,10 @@ def export_launch() -> None:
         return
     try:
         launch = query_launch()
-    except Error:
-        return  # init_process_group reports it, if this process is a rank at all
+    except Error as error:
+        # Told nothing, a framework would never call init_process_group, which reports it.
+        print(f"collshim: {error}", file=sys.stderr)
+        return
     if launch.size > 1:
         os.environ.update(RANK=str(launch.rank), WORLD_SIZE=str(launch.size))
         local_rank = first_of(LOCAL_RANK_NAMES)

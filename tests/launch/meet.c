@@ -35,7 +35,7 @@ static collshim_status meet(cs_launch *launch, long rounds) {
     cs_settings settings;
     collshim_rendezvous rendezvous;
     CS_TRY(cs_settings_read(&config, &settings));
-    CS_TRY(cs_launch_discover(&config, &settings, CS_OPEN_MPI, launch));
+    CS_TRY(cs_launch_discover(&config, &settings, (cs_mpi_state){0}, launch));
     CS_TRY(cs_rendezvous_open(launch, &settings, &rendezvous));
     collshim_status status = COLLSHIM_OK;
     for (int round = 0; round < rounds && status == COLLSHIM_OK; round++) {

@@ -3,7 +3,7 @@
 #define TESTS_LAUNCH_NEEDS_H
 
 #include "config.h"
-#include "lib/launch/launch.h"
+#include "lib/mpi/libraries.h"
 #include "tests/support/job.h"
 
 #include <collshim.h>

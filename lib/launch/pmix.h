@@ -1,0 +1,10 @@
+/* A question for a PMIx server. */
+#ifndef CS_LAUNCH_PMIX_H
+#define CS_LAUNCH_PMIX_H
+
+#include <collshim.h>
+
+/* `local_size` counts the job's tasks on this node, and is 0 if the server does not say. */
+collshim_status cs_pmix_ask(double seconds, int *size, int *local_size);
+
+#endif
