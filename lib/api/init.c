@@ -93,10 +93,22 @@ static collshim_status insist_on_mpi(cs_job *job, cs_launch *launch) {
     return blame_choice_of_mpi(job);
 }
 
-static collshim_status join_launched_mpi(cs_job *job, cs_launch *launch) {
+static collshim_status join_launched_mpi(cs_job *job, bool has_rendezvous, cs_launch *launch) {
     CS_TRY(cs_job_open_mpi(job, launch->size));
     cs_launch seen = cs_mpi_launch(job->mpi);
     launch->size = launch->size || launch->rank != seen.rank ? launch->size : seen.size;
+    if (seen.size == 1 && launch->size > 1 && job->settings.backend != COLLSHIM_BACKEND_MPI) {
+        /* This MPI has not recognized the launcher, in any task. */
+        cs_launch without = *launch;
+        without.mpi_spent = true;
+        without.mpi_job = false;
+        if (has_rendezvous || cs_rendezvous_is_set(&without, &job->settings)) {
+            cs_mpi_close(job->mpi, true);
+            job->mpi = NULL;
+            *launch = without;
+            return COLLSHIM_OK;
+        }
+    }
     if (seen.size != launch->size) {
         cs_error_format("%s started this process as rank %d of %d, but MPI makes it rank %d of %d. "
                         "Use the mpirun of that MPI, or srun --mpi=pmix, or put the launcher's own "
@@ -121,7 +133,7 @@ static collshim_status join_mpi(cs_job *job, const collshim_config *config, cs_l
         job->mpi_on_demand = true;
         return COLLSHIM_OK;
     }
-    return join_launched_mpi(job, launch);
+    return join_launched_mpi(job, config->rendezvous, launch);
 }
 
 static const char *explain(const cs_job *job) {

@@ -52,7 +52,7 @@ static int connect_to(const card *theirs) {
     if (!theirs->port[0] || getaddrinfo(theirs->address, theirs->port, &hints, &address) != 0) {
         return -1;
     }
-    int connection = cs_socket_connect(address, PATIENCE);
+    int connection = cs_socket_connect(address, &(cs_deadline){.at = PATIENCE});
     freeaddrinfo(address);
     return connection;
 }
@@ -108,7 +108,7 @@ bool cs_lifeline_broke(cs_lifeline *lifeline) {
 
 void cs_lifeline_sign_off(const cs_lifeline *lifeline) {
     for (int i = 0; i < lifeline->caller_count; i++) {
-        cs_socket_send(lifeline->callers[i], "", 1, 0);
+        cs_socket_send(lifeline->callers[i], "", 1, &(cs_deadline){0});
     }
 }
 

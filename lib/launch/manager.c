@@ -8,6 +8,7 @@
 #include "lib/launch/socket.h"
 #include "lib/launch/values.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <math.h>
@@ -15,7 +16,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -25,6 +25,10 @@
 static double patience(double seconds) {
     return fmin(fmax(seconds, 10), 60);
 }
+
+/* The latest answer. A program asks several times, and each PMIx answer costs a process. */
+static _Thread_local cs_manager_answer known;
+static _Thread_local uint64_t known_key;
 
 /* Differs between any two tasks that may see the same folder or sockets. */
 static uint64_t task_key(const cs_task *task) {
@@ -49,14 +53,26 @@ static bool find_file(const cs_task *task, char path[PATH_MAX]) {
                     task_key(task)) < PATH_MAX;
 }
 
-static void create_file(const char *path) {
-    int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, S_IRUSR | S_IWUSR);
-    if (file >= 0) {
-        close(file);
-    } else {
+/* A link, whose target spares later programs the question. */
+static void create_file(const char *path, int size) {
+    char sizes[32];
+    snprintf(sizes, sizeof sizes, "%d,%d", size, known.local_size);
+    if (symlink(sizes, path) != 0 && errno != EEXIST) {
         cs_log(CS_LOG_INFO,
                "cannot create %s: %m. A later program in this task needs COLLSHIM_MPI=none.", path);
     }
+}
+
+static bool read_file(const cs_task *task, cs_manager_answer *answer) {
+    char path[PATH_MAX];
+    char sizes[32] = "";
+    if (!find_file(task, path) || readlink(path, sizes, sizeof sizes - 1) < 0) {
+        return false;
+    }
+    cs_value rest = cs_value_of(sizes);
+    cs_value_integer(cs_value_take(&rest, ','), 1, CS_MOST_RANKS, &answer->size);
+    cs_value_integer(rest, 0, answer->size, &answer->local_size);
+    return true;
 }
 
 /* ---- A flag on PMI_FD ------------------------------------------------------------------------ */
@@ -108,6 +124,9 @@ static collshim_status ask(const cs_task *task, double seconds, cs_manager_answe
         return answer->marked ? COLLSHIM_OK
                               : cs_pmi_port_ask(seconds, &answer->size, &answer->marked);
     }
+    if (read_file(task, answer) && answer->size) {
+        return COLLSHIM_OK;
+    }
     if (task->protocols & CS_PMIX) {
         return cs_pmix_ask(seconds, &answer->size, &answer->local_size);
     }
@@ -115,9 +134,6 @@ static collshim_status ask(const cs_task *task, double seconds, cs_manager_answe
 }
 
 collshim_status cs_manager_ask(const cs_task *task, double seconds, cs_manager_answer *answer) {
-    /* A program asks several times, and each PMIx answer costs a process. */
-    static _Thread_local cs_manager_answer known;
-    static _Thread_local uint64_t known_key;
     if (known.size && known_key == task_key(task) && !uses_port(task)) {
         *answer = known;
         return COLLSHIM_OK;
@@ -131,16 +147,15 @@ collshim_status cs_manager_ask(const cs_task *task, double seconds, cs_manager_a
 }
 
 bool cs_manager_is_marked(const cs_task *task) {
-    char path[PATH_MAX];
-    int size;
+    cs_manager_answer unused = {0};
     if (!task->protocols) {
         return false;
     }
     if (task->protocols & CS_PMI &&
-        (uses_port(task) ? read_sign(task, &size) : is_socket_marked(cs_pmi_socket()))) {
+        (uses_port(task) ? read_sign(task, &unused.size) : is_socket_marked(cs_pmi_socket()))) {
         return true;
     }
-    return find_file(task, path) && access(path, F_OK) == 0;
+    return read_file(task, &unused);
 }
 
 void cs_manager_mark(int size, bool running, double seconds) {
@@ -152,7 +167,7 @@ void cs_manager_mark(int size, bool running, double seconds) {
         return;
     }
     if (find_file(&task, path)) {
-        create_file(path);
+        create_file(path, size);
     }
     if (uses_port(&task)) {
         if (!running && !task.size) { /* only Hydra leaves the size out */

@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "base/try.h"
 #include "config.h"
-#include "lib/mpi/libraries.h"
 
 #include <dlfcn.h>
 #include <libgen.h>
@@ -195,6 +194,10 @@ void cs_mpi_explain_choice(void) {
         cs_error_format("%s No MPI is in use: %s.", collshim_last_error(), chosen.reason);
     }
     drop_lock();
+}
+
+cs_mpi_family cs_mpi_loaded_family(void) {
+    return chosen.mpi.family;
 }
 
 unsigned cs_mpi_protocols(void) {

@@ -3,7 +3,7 @@
 #ifndef CS_MPI_LOADER_H
 #define CS_MPI_LOADER_H
 
-#include "lib/launch/launch.h"
+#include "lib/mpi/libraries.h"
 #include "lib/mpi/plugin/plugin.h"
 
 /* NULL until an MPI is loaded. */
@@ -20,6 +20,7 @@ collshim_status cs_mpi_adopt(void);
 void cs_mpi_explain_choice(void);
 
 /* Of the MPI that is loaded. */
+cs_mpi_family cs_mpi_loaded_family(void);
 unsigned cs_mpi_protocols(void);
 const char *cs_mpi_version(void);
 

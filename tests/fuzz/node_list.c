@@ -1,14 +1,14 @@
 /* The input is a Slurm list of hosts. */
-#include "lib/launch/slurm.h"
+#include "lib/launch/host_list.h"
 #include "tests/fuzz/target.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    char host[16];
     cs_value list = {(const char *)data, (int)strnlen((const char *)data, size)};
-    if (cs_slurm_first_host(list, host, sizeof host)) {
-        assert(host[0] && !strpbrk(host, "[],"));
-    }
+    char *hosts = cs_host_list_expand(list);
+    assert(!hosts || (hosts[0] && !strpbrk(hosts, "[]") && !strstr(hosts, ",,")));
+    free(hosts);
     return 0;
 }

@@ -48,7 +48,7 @@ int poll(struct pollfd *fds, nfds_t nfds, int timeout) {
     (void)timeout;
     int caller = listener >= 0 && fds->events == POLLIN ? cs_socket_accept(listener) : -1;
     if (caller >= 0) {
-        cs_socket_send(caller, input, input_size, 0);
+        cs_socket_send(caller, input, input_size, &(cs_deadline){0});
         hang_up(&caller);
     }
     return ppoll(fds, nfds, &(struct timespec){0}, NULL);
@@ -59,7 +59,7 @@ static void exchange(cs_bootstrap *bootstrap) {
     uint64_t all[2];
     collshim_status status = COLLSHIM_OK;
     for (int round = 0; round < 2 && status == COLLSHIM_OK; round++) {
-        status = cs_bootstrap_exchange(bootstrap, &mine, all, sizeof mine, 12);
+        status = cs_bootstrap_exchange(bootstrap, &mine, all, sizeof mine, 3);
         assert(collshim_last_error() && (unsigned)status <= COLLSHIM_ERROR_SYSTEM);
         assert(bootstrap->rank == 1 || all[0] == mine);
     }
@@ -67,7 +67,10 @@ static void exchange(cs_bootstrap *bootstrap) {
 }
 
 static void meet_in_folder(const cs_bootstrap *common) {
-    FILE *letter = fopen(common->rank ? "collshim-0-1.reply" : "collshim-0-1.request", "w");
+    char name[64];
+    snprintf(name, sizeof name, "collshim-%jx-1.%s", (uintmax_t)cs_identity_hash(&common->job),
+             common->rank ? "reply" : "request");
+    FILE *letter = fopen(name, "w");
     assert(letter);
     fwrite(input, 1, input_size, letter);
     fclose(letter);
@@ -88,13 +91,14 @@ static void meet_over_tcp(const cs_bootstrap *common) {
         cs_socket_close(&listener); /* it has served to find a free port */
     }
     cs_bootstrap *bootstrap;
-    if (cs_bootstrap_over_tcp(common, "127.0.0.1", ntohs(address.sin_port), &bootstrap) ==
+    if (cs_bootstrap_over_tcp(common, strdup("127.0.0.1"), ntohs(address.sin_port), &bootstrap) ==
         COLLSHIM_OK) {
         struct addrinfo rank_0 = {
             .ai_family = AF_INET, .ai_addr = (struct sockaddr *)&address, .ai_addrlen = length};
-        int connection = common->rank == 0 ? cs_socket_connect(&rank_0, 100) : -1;
+        int connection =
+            common->rank == 0 ? cs_socket_connect(&rank_0, &(cs_deadline){.at = 100}) : -1;
         if (connection >= 0) {
-            cs_socket_send(connection, input, input_size, 0);
+            cs_socket_send(connection, input, input_size, &(cs_deadline){0});
         }
         exchange(bootstrap);
         hang_up(&connection);

@@ -1,5 +1,6 @@
 /* The input is an environment, one NAME=VALUE to a line. */
 #include "lib/launch/launch.h"
+#include "lib/launch/manager.h"
 #include "lib/launch/values.h"
 #include "tests/fuzz/target.h"
 
@@ -9,7 +10,17 @@
 
 enum { MOST_VARIABLES = 32 };
 
-static void read_environment(cs_mpi_family family) {
+/* These stand in for the process manager, so that no input leads to a socket or a file. */
+collshim_status cs_manager_ask(const cs_task *task, double seconds, cs_manager_answer *answer) {
+    (void)seconds, (void)answer;
+    return cs_task_refuse_unsized(task, "");
+}
+
+bool cs_manager_is_marked(const cs_task *task) {
+    return task->rank % 2;
+}
+
+static void read_environment(cs_mpi_state mpi) {
     collshim_config config = {.struct_size = sizeof config};
     cs_settings settings;
     cs_launch launch;
@@ -20,7 +31,7 @@ static void read_environment(cs_mpi_family family) {
     assert((unsigned)settings.backend <= COLLSHIM_BACKEND_MOCK);
     assert(settings.timeout > 0 && settings.timeout <= CS_MOST_SECONDS);
     assert(settings.chunk == 0 || settings.chunk >= 64);
-    if (cs_launch_discover(&config, &settings, family, &launch) == COLLSHIM_OK) {
+    if (cs_launch_discover(&config, &settings, mpi, &launch) == COLLSHIM_OK) {
         assert(launch.rank >= 0 && launch.rank < launch.size);
     }
 }
@@ -37,8 +48,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     }
     char **original = environ;
     environ = variables;
-    read_environment(CS_OPEN_MPI);
-    read_environment(CS_MPICH);
+    read_environment((cs_mpi_state){.protocols = CS_PMIX});
+    read_environment((cs_mpi_state){CS_PMI, 1, 2});
     environ = original;
     free(text);
     return 0;

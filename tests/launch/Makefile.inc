@@ -1,7 +1,7 @@
 EXTRA_DIST += tests/cluster/by-hand tests/cluster/enter-host tests/cluster/small-shm \
 	tests/cluster/odd-networks tests/cluster/two-node-slurm \
 	tests/cluster/two-hosts tests/cluster/with-slurm tests/cluster/without-mpi
-EXTRA_DIST += tests/launch/communicator.c tests/launch/traces-v1
+EXTRA_DIST += tests/launch/communicator.c tests/launch/slurm-cases tests/launch/traces-v1
 
 check_PROGRAMS += tests/launch/meet tests/launch/rank
 tests_launch_meet_LDADD = libcore.la
@@ -30,6 +30,7 @@ tests_launch_test_launch_SOURCES = \
 	tests/launch/plan.c \
 	tests/launch/rendezvous.c \
 	tests/launch/settings.c \
+	tests/launch/stages.c \
 	tests/launch/surroundings.c \
 	tests/launch/trace.c \
 	tests/launch/variables.c tests/launch/variables.h

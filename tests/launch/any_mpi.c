@@ -92,17 +92,12 @@ static mpi other_than_default(void) {
     return built_on_open_mpi() ? mpich : open_mpi;
 }
 
-/* MPI starts only once in a task, so the second program shows that the first did not start it. */
-Test(any_mpi, another_than_the_default_is_left_alone_where_ranks_can_meet) {
+Test(any_mpi, another_than_the_default_is_loaded_for_its_launcher) {
     require_mpi(other_than_default());
     job_scratch();
-    job_result job = job_run("COLLSHIM_LOG=info COLLSHIM_RENDEZVOUS_DIR=$scratch %s -n 2 sh -c "
-                             "'examples/all_reduce && examples/all_reduce'",
-                             other_than_default().launcher);
-    job_expect_success(&job);
-    job_expect_lines(&job, "the sum is \\[2, 1\\]", 4);
-    job_expect_lines(&job, "MPI is ", 0);
-    job = job_run("COLLSHIM_LOG=info %s -n 2 examples/all_reduce", other_than_default().launcher);
+    job_result job =
+        job_run("COLLSHIM_LOG=info COLLSHIM_RENDEZVOUS_DIR=$scratch %s -n 2 examples/all_reduce",
+                other_than_default().launcher);
     job_expect_success(&job);
     job_expect_lines(&job, "MPI is ", 2);
 }

@@ -51,6 +51,45 @@ Test(launchers, mpirun_with_the_example_hostfile) {
     expect_job_of(&job, 4);
 }
 
+Test(launchers, hydra_is_asked_for_the_size_at_its_port) {
+    job_require_program("mpiexec.hydra");
+    job_result job = job_run("COLLSHIM_BACKEND=mpi mpiexec.hydra -pmi-port -n 3 " PROGRAM);
+    expect_job_of(&job, 3);
+    job = job_run("COLLSHIM_BACKEND=shm+gloo mpiexec.hydra -pmi-port -n 3 " PROGRAM);
+    expect_job_of(&job, 3);
+    job = job_run("mpiexec.hydra -pmi-port -n 2 tools/collshim doctor");
+    job_expect_output(&job, "launcher +mpiexec, 2 ranks, an MPI job");
+}
+
+Test(launchers, hydra_wins_inside_mpirun) {
+    job_require_program("mpiexec.hydra");
+    job_result job = job_run("mpirun -n 1 mpiexec.hydra -n 2 " PROGRAM);
+    expect_job_of(&job, 2);
+}
+
+Test(launchers, a_job_of_one_gives_a_communicator) {
+    job_result job = job_run("mpirun -n 1 tests/launch/rank communicator");
+    job_expect_success(&job);
+    job_expect_output(&job, "^the communicator has 1$");
+}
+
+/* Each line of the output starts with the name of its case. */
+Test(launchers, slurm_on_two_nodes_with_names_of_its_own) {
+    require_slurm();
+    require_libgloo();
+    job_scratch();
+    job_result job = job_run(
+        "NODE_PREFIX=cn two-node-slurm \"$srcdir/tests/launch/slurm-cases\" %s", slurm_plugin());
+    job_expect_success(&job);
+    job_expect_lines(&job, "^names: rank [01] of 2 is right on gloo", 2);
+    job_expect_lines(&job, "^placement: rank [01] of 2 is right on gloo", 2);
+    job_expect_lines(&job, "^renumbered: rank [01] of 2 is right on gloo", 2);
+    job_expect_lines(&job, "^stages: rank [0-3] of 4 is right on shm\\+mpi", 4);
+    job_expect_lines(&job, "^stages: rank [0-3] of 4 is right on shm\\+gloo", 4);
+    job_expect_lines(&job, "^script: rank 0 of 1 is right on local", 3);
+    job_expect_lines(&job, "^step of script: rank [01] of 2 is right on shm", 6);
+}
+
 Test(launchers, variables_set_by_hand) {
     job_result job = job_run("by-hand -n 3 " PROGRAM);
     expect_job_of(&job, 3);
@@ -169,9 +208,7 @@ Test(launchers, another_mpis_launcher_is_refused_or_makes_a_real_job) {
 }
 
 Test(launchers, a_launcher_that_mpi_does_not_confirm_is_refused) {
-    job_result job =
-        job_run("%s " PROGRAM, built_on_open_mpi() ? "OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE=2"
-                                                   : "PMI_RANK=0 PMI_SIZE=2");
+    job_result job = job_run("OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE=2 " PROGRAM);
     job_expect_failure(&job);
     job_expect_lines(&job, "the sum is", 0);
     job_expect_output(&job, "MPI.*1");

@@ -1,10 +1,10 @@
 /* A rank that starts in an awkward process, and checks an all_reduce there.
- * usage: rank sum | large | twice | fork | no-ptrace | mpi-single */
-#include <collshim.h>
+ * usage: rank sum | large | twice | fork | child | communicator | no-ptrace | mpi-single */
+#include <collshim/mpi.h>
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
-#include <mpi.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -51,6 +51,24 @@ static void call_from_a_child(collshim_group *world) {
     require(waitpid(child, &status, 0) == child && status == 0, "the child's call was not refused");
 }
 
+static void run_a_child(void) {
+    char *arguments[] = {"rank", "sum", NULL};
+    pid_t child;
+    int status;
+    require(posix_spawn(&child, "/proc/self/exe", NULL, NULL, arguments, environ) == 0 &&
+                waitpid(child, &status, 0) == child && status == 0,
+            "the child failed");
+}
+
+static void use_a_communicator(collshim_group *world) {
+    MPI_Comm comm;
+    int size;
+    check(collshim_group_to_mpi_comm(world, &comm));
+    MPI_Comm_size(comm, &size);
+    MPI_Comm_free(&comm);
+    printf("the communicator has %d\n", size);
+}
+
 /* As a container's default profile and a setuid program do. */
 static void forbid_reading_other_processes(void) {
     struct sock_filter rules[] = {
@@ -73,6 +91,12 @@ static void run(const char *mode) {
     check(collshim_init(NULL, &world));
     if (strcmp(mode, "fork") == 0) {
         call_from_a_child(world);
+    }
+    if (strcmp(mode, "child") == 0) {
+        run_a_child();
+    }
+    if (strcmp(mode, "communicator") == 0) {
+        use_a_communicator(world);
     }
     sum(world, strcmp(mode, "large") == 0 ? LARGE_COUNT : SMALL_COUNT);
     check(collshim_query_group(world, &info));

@@ -77,11 +77,77 @@ Test(rendezvous, a_rank_of_another_size_is_turned_away_and_the_job_goes_on) {
     }
 }
 
-Test(rendezvous, a_rank_given_twice_is_turned_away_once) {
-    job_result job = job_run(
-        SCRIPT(3, MEET " & RANK=1 " MEET " & RANK=1 " MEET " & wait -n; RANK=2 " MEET "; wait"));
-    job_expect_lines(&job, "another process has that RANK", 1);
-    job_expect_lines(&job, "of 3 met$", 3);
+Test(rendezvous, two_claims_to_one_rank_fail_the_start) {
+    for (int i = 0; i < 2; i++) {
+        job_result job =
+            job_run("%s " SCRIPT(3, MEET " & RANK=1 " MEET " & RANK=1 " MEET "; wait"), media[i]);
+        job_expect_lines(&job, "^rank [01] failed: two processes came as rank 1 of 3", 3);
+    }
+    job_result job = job_run(IN_FOLDER SCRIPT(2, MEET " & " MEET "; wait") "; " FOLDER_IS_EMPTY);
+    job_expect_success(&job);
+    job_expect_lines(&job, "^rank 0 failed: two processes came as rank 0 of 2", 2);
+}
+
+/* Each makes a rank differ from one that has SLURM_JOB_ID=1. */
+static const char *const strangers[] = {"env SLURM_JOB_ID=2", "env TORCHELASTIC_RUN_ID=b",
+                                        "env COLLSHIM_JOB_ID=b", "unshare --user --map-user=4321"};
+
+Test(rendezvous, a_stranger_is_turned_away_and_the_job_goes_on) {
+    job_require_root();
+    for (size_t i = 0; i < sizeof strangers / sizeof *strangers; i++) {
+        job_result job = job_run(
+            "SLURM_JOB_ID=1 " SCRIPT(2, MEET " & RANK=1 %s " MEET "; RANK=1 " MEET "; wait"),
+            strangers[i]);
+        job_expect_lines(&job, "^rank 1 failed: .*another job.*set COLLSHIM_JOB_ID", 1);
+        job_expect_lines(&job, "of 2 met$", 2);
+        job = job_run(IN_FOLDER "SLURM_JOB_ID=1 " SCRIPT(
+                          2, MEET " & until ls \"$COLLSHIM_RENDEZVOUS_DIR\"/*.claim; do sleep "
+                                  "0.02; done; RANK=1 COLLSHIM_TIMEOUT=0.5 %s " MEET
+                                  "; RANK=1 " MEET "; wait"),
+                      strangers[i]);
+        job_expect_lines(&job, "^rank 1 failed: .*another job.*set COLLSHIM_JOB_ID", 1);
+        job_expect_lines(&job, "of 2 met$", 2);
+    }
+}
+
+Test(rendezvous, a_name_joins_ranks_that_differ) {
+    for (int i = 0; i < 2; i++) {
+        job_result job = job_run("%s COLLSHIM_JOB_ID=ours by-hand -n 2 sh -c 'SLURM_JOB_ID=$RANK "
+                                 "TORCHELASTIC_RUN_ID=$RANK examples/all_reduce'",
+                                 media[i]);
+        job_expect_success(&job);
+    }
+    job_result job = job_run(SCRIPT(2, "SLURM_JOB_ID=1 " MEET " & RANK=1 " MEET "; wait"));
+    job_expect_lines(&job, "of 2 met$", 2);
+}
+
+Test(rendezvous, time_in_which_a_rank_was_suspended_does_not_count) {
+    for (int i = 0; i < 2; i++) {
+        job_result job = job_run("%s " SCRIPT(2, "COLLSHIM_TIMEOUT=2 COLLSHIM_WARN_AFTER=1ms " MEET
+                                                 " >$scratch/log 2>&1 & "
+                                                 "until [ -s $scratch/log ]; do sleep 0.02; done; "
+                                                 "kill -STOP $!; sleep 2.5; kill -CONT $!; "
+                                                 "RANK=1 COLLSHIM_TIMEOUT=5 " MEET
+                                                 "; wait; cat $scratch/log; rm $scratch/log"),
+                                 media[i]);
+        job_expect_lines(&job, "of 2 met$", 2);
+    }
+}
+
+Test(rendezvous, a_limit_on_file_sizes_is_named) {
+    job_result job =
+        job_run(IN_FOLDER "by-hand -n 2 sh -c '[ $RANK = 0 ] || ulimit -f 64; " MEET "'");
+    job_expect_output(&job, "^rank 1 failed: .*ulimit -f");
+    job_expect_output(&job, "^rank 0 failed: rank 1 was lost");
+}
+
+Test(rendezvous, rank_0_may_name_a_wildcard_address) {
+    job_require_root();
+    job_result job =
+        job_run("unshare --net sh -ec 'ip link set lo up; for place in 0.0.0.0,127.0.0.1 "
+                "::,::1; do export place; by-hand -n 2 sh -c \"$0\"; done' "
+                "'MASTER_ADDR=$(echo $place | cut -d, -f$((RANK + 1))) " MEET "'");
+    job_expect_lines(&job, "of 2 met$", 4);
 }
 
 Test(rendezvous, a_port_in_use_is_named) {
@@ -97,39 +163,45 @@ Test(rendezvous, the_port_of_torchruns_agent_is_left_to_it) {
 }
 
 Test(rendezvous, stray_slow_and_oversized_callers_are_ignored) {
-    job_result job = job_run(
-        SCRIPT(2, MEET
-               " & " AWAIT_RANK_0 "port=/dev/tcp/127.0.0.1/$MASTER_PORT; "
-               "for i in {1..100}; do exec {idle}<>$port; done; "
-               "exec 6<>$port; printf colshim1 >&6; "
-               "printf \"GET / HTTP/1.1\\r\\nHost: 127.0.0.1\\r\\nAccept: */*\\r\\n\\r\\n\" "
-               ">$port; "
-               "head -c 10M /dev/zero >$port; "
-               /* Rank 1 of 2, announcing 2^64 - 1 bytes, and then rank 1 that never sends its 8. */
-               "start=\"colshim1\\0\\0\\0\\0\\0\\0\\0\\0\\1\\0\\0\\0\\2\\0\\0\\0\"; "
-               "printf \"$start\\377\\377\\377\\377\\377\\377\\377\\377patience\" >$port; "
-               "exec 7<>$port; printf \"$start\\10\\0\\0\\0\\0\\0\\0\\0patience\" >&7; "
-               "RANK=1 " MEET "; wait"));
+    job_result job = job_run(SCRIPT(
+        2,
+        MEET " & " AWAIT_RANK_0 "port=/dev/tcp/127.0.0.1/$MASTER_PORT; "
+             "for i in {1..100}; do exec {idle}<>$port; done; "
+             "exec 6<>$port; printf colshim2 >&6; "
+             "printf \"GET / HTTP/1.1\\r\\nHost: 127.0.0.1\\r\\nAccept: */*\\r\\n\\r\\n\" "
+             ">$port; "
+             "head -c 10M /dev/zero >$port; "
+             /* A stranger as rank 1 of 2, announcing 2^64 - 1 bytes, and then 8 that never come. */
+             "start=\"colshim2\\1\\0\\0\\0\\2\\0\\0\\0\"; "
+             "job=\"\\0\\0\\0\\0\\0\\0\\0\\0%%24s\"; "
+             "printf \"$start\\377\\377\\377\\377\\377\\377\\377\\377patience$job\" >$port; "
+             "exec 7<>$port; printf \"$start\\10\\0\\0\\0\\0\\0\\0\\0patience$job\" >&7; "
+             "RANK=1 " MEET "; wait"));
     job_expect_lines(&job, "of 2 met$", 2);
 }
 
 Test(rendezvous, a_rank_that_leaves_between_rounds_is_named) {
-    job_result job = job_run("by-hand -n 3 sh -c '" MEET " 1 $((RANK == 1 ? 1 : 2))'");
-    job_expect_lines(&job, "^rank [02] failed: rank 1 was lost during start-up", 2);
-    job = job_run("by-hand -n 3 sh -c '" MEET " 1 $((RANK == 0 ? 1 : 2))'");
-    job_expect_lines(&job, "^rank [12] failed: rank 0 was lost during start-up", 2);
+    for (int i = 0; i < 2; i++) {
+        job_result job =
+            job_run("%s by-hand -n 3 sh -c '" MEET " 1 $((RANK == 1 ? 1 : 2))'", media[i]);
+        job_expect_lines(&job, "^rank [02] failed: rank 1 was lost during start-up", 2);
+        job = job_run("%s by-hand -n 3 sh -c '" MEET " 1 $((RANK == 0 ? 1 : 2))'", media[i]);
+        job_expect_lines(&job, "^rank [12] failed: rank 0 was lost during start-up", 2);
+    }
 }
 
 Test(rendezvous, the_leftovers_of_a_killed_job_are_ignored_and_removed) {
-    job_result job = job_run(
-        IN_FOLDER "export WORLD_SIZE=4; box=$COLLSHIM_RENDEZVOUS_DIR/collshim-0; "
-                  "RANK=1 " MEET
-                  " & until [ -e \"$box-1.request\" ]; do sleep 0.02; done; kill -9 $!; wait; "
-                  "head -c 1M /dev/urandom >\"$box-2.request\"; echo cut >\"$box-3.request\"; "
-                  "cp \"$box-1.request\" \"$box-2.reply\"; "
-                  /* Rank 0 finds the old requests before any new one. */
-                  "RANK=0 " MEET " & while [ -e \"$box-3.request\" ]; do sleep 0.02; done; "
-                  "for rank in 1 2 3; do RANK=$rank " MEET " & done; wait; " FOLDER_IS_EMPTY);
+    job_result job =
+        job_run(IN_FOLDER
+                "export WORLD_SIZE=4; "
+                "RANK=1 " MEET
+                " & until box=$(ls \"$COLLSHIM_RENDEZVOUS_DIR\"/*-1.request); do sleep 0.02; done; "
+                "box=${box%%-1.request}; kill -9 $!; wait; "
+                "head -c 1M /dev/urandom >\"$box-2.request\"; echo cut >\"$box-3.request\"; "
+                "cp \"$box-1.request\" \"$box-2.reply\"; "
+                /* Rank 0 finds the old requests before any new one. */
+                "RANK=0 " MEET " & while [ -e \"$box-3.request\" ]; do sleep 0.02; done; "
+                "for rank in 1 2 3; do RANK=$rank " MEET " & done; wait; " FOLDER_IS_EMPTY);
     job_expect_success(&job);
     job_expect_lines(&job, "of 4 met$", 4);
 }

@@ -1,10 +1,11 @@
-#include "lib/launch/slurm.h"
+#include "lib/launch/host_list.h"
 #include "tests/launch/variables.h"
 #include "tests/support/job.h"
 
 #include <criterion/criterion.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static cs_settings settings_of(const char *assignments) {
@@ -45,7 +46,9 @@ Test(settings, every_backend_is_read_by_its_name) {
         char assignment[64];
         snprintf(assignment, sizeof assignment, "COLLSHIM_BACKEND=%s",
                  collshim_backend_name(backend));
-        cr_expect_eq((int)settings_of(assignment).backend, backend);
+        cs_settings settings = settings_of(assignment);
+        cr_expect_eq((int)(settings.avoid_mpi ? COLLSHIM_BACKEND_SHM_GLOO : settings.backend),
+                     backend);
     }
 }
 
@@ -105,7 +108,7 @@ Test(settings, the_config_wins_and_is_checked) {
     cr_expect_eq(settings.warn_after, 2);
     cr_expect_str_eq(settings.trace_dir, "mine");
 
-    const collshim_config bad[] = {{.backend = 6}, {.timeout = -1}, {.warn_after = NAN}};
+    const collshim_config bad[] = {{.backend = 7}, {.timeout = -1}, {.warn_after = NAN}};
     for (int i = 0; i < 3; i++) {
         cr_expect_eq(read_settings("", bad[i], &settings), COLLSHIM_ERROR_ARGUMENT);
     }
@@ -119,8 +122,9 @@ Test(settings, an_unknown_name_draws_one_warning) {
 }
 
 Test(settings, ranks_that_disagree_are_refused) {
-    const char *differences[] = {"COLLSHIM_BACKEND=shm", "COLLSHIM_CHUNK=256"};
-    for (int i = 0; i < 2; i++) {
+    const char *differences[] = {"COLLSHIM_BACKEND=shm", "COLLSHIM_BACKEND=shm+gloo",
+                                 "COLLSHIM_CHUNK=256"};
+    for (int i = 0; i < 3; i++) {
         job_result job = job_run(
             "by-hand -n 2 sh -c '[ $RANK = 0 ] || export %s; examples/all_reduce'", differences[i]);
         char name[32] = "";
@@ -130,24 +134,25 @@ Test(settings, ranks_that_disagree_are_refused) {
     }
 }
 
-Test(settings, the_first_host_of_a_slurm_list) {
+Test(settings, the_hosts_of_a_slurm_list) {
     const char *cases[][2] = {{"login", "login"},
-                              {"a-1,b-2", "a-1"},
-                              {"n[07-09,12],gpu1", "n07"},
-                              {"n[3,1-2]", "n3"},
-                              {"rack[1-2]-n[004].ib", "rack1-n004.ib"},
+                              {"a-1,b-2", "a-1,b-2"},
+                              {"n[08-10,12],gpu1", "n08,n09,n10,n12,gpu1"},
+                              {"n[3,1-2]", "n3,n1,n2"},
+                              {"rack[1-2]-n[004].ib", "rack1-n004.ib,rack2-n004.ib"},
                               {"", NULL},
                               {",a", NULL},
                               {"n[", NULL},
                               {"n[]", NULL},
                               {"n[1-2", NULL},
+                              {"n[2-1]", NULL},
                               {"n[a]", NULL},
                               {"n]", NULL},
-                              {"sixteen-bytes-xx", NULL}};
+                              {"n[0-999999999]", NULL}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-        char host[16];
-        bool valid = cs_slurm_first_host(cs_value_of(cases[i][0]), host, sizeof host);
-        cr_expect(cases[i][1] ? valid && strcmp(host, cases[i][1]) == 0 : !valid, "%s",
+        char *hosts = cs_host_list_expand(cs_value_of(cases[i][0]));
+        cr_expect(cases[i][1] ? hosts && strcmp(hosts, cases[i][1]) == 0 : !hosts, "%s",
                   cases[i][0]);
+        free(hosts);
     }
 }

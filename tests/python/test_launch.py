@@ -120,6 +120,21 @@ def test_timeout_setting_bounds_the_wait_for_torchs_store(method):
     jobs.run(command, script=script, method=method, timeout=60).failed().says("Timed out")
 
 
+@pytest.mark.parametrize("master", ["", "by-hand -n 1 env -u RANK -u WORLD_SIZE"])
+def test_two_programs_in_one_task(master):
+    stages = 'python "$0" gloo && python "$0" gloo'
+    job = jobs.run(f'{master} mpirun -n 2 collshim run sh -c "$stages" {HELLO}', stages=stages)
+    assert len(job.succeeded().lines("of 2 on collshim: 3")) == 4, job.output
+    assert len(job.lines("collshim: serving torch.distributed on 2 ranks with shm")) == 2
+
+
+def test_another_jobs_rank_in_the_store_is_refused():
+    script = 'SLURM_JOB_ID=1$RANK python "$0"'
+    job = jobs.run(f'by-hand -n 2 sh -c "$script" {HELLO}', script=script, COLLSHIM_TIMEOUT=30)
+    job.failed().says("rank 1 came from another job than rank 0", "COLLSHIM_JOB_ID")
+    assert not job.lines("hello from")
+
+
 def test_forced_shm_with_a_store_starts_no_mpi():
     """MPI starts only once in each task of a launch."""
     stages = 'python "$0" && python "$0"'

@@ -33,10 +33,13 @@ static double now(void) {
 /* ---- Running --------------------------------------------------------------------------------- */
 
 static bool is_inherited(const char *variable) {
-    static const char *const dropped[] = {
-        "BXFI_MAP=",         "COLLSHIM_",     "RANK=",  "WORLD_SIZE=", "LOCAL_RANK=",
-        "LOCAL_WORLD_SIZE=", "MASTER_",       "SLURM_", "PMI_",        "PMIX_",
-        "OMPI_COMM_",        "TORCHELASTIC_", "GLOO_"};
+    static const char *const dropped[] = {"BXFI_MAP=",   "COLLSHIM_",      "RANK=",
+                                          "WORLD_SIZE=", "LOCAL_RANK=",    "LOCAL_WORLD_SIZE=",
+                                          "MASTER_",     "SLURM_",         "PMI_",
+                                          "PMIX_",       "OMPI_COMM_",     "TORCHELASTIC_",
+                                          "GLOO_",       "PRTE_LAUNCHED=", "MV2_COMM_",
+                                          "PALS_",       "ALPS_",          "FLUX_",
+                                          "JSM_",        "LSF_PM_"};
     for (size_t i = 0; i < sizeof dropped / sizeof *dropped; i++) {
         if (strncmp(variable, dropped[i], strlen(dropped[i])) == 0) {
             return false;

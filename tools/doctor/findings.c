@@ -53,11 +53,15 @@ static void examine_launcher(report *findings, const job_facts *job) {
                        "Slurm allotted %s tasks, but this is one process", tasks);
         report_fix(findings, "start the program with srun or mpirun");
     } else if (started_by(job, "srun") && !launch->mpi_job && launch->size > 1) {
-        report_finding(findings, NOTE, "launcher", "this srun cannot start MPI, so nodes use Gloo");
-        report_fix(findings, "srun --mpi=pmix for Open MPI, or srun --mpi=pmi2 for MPICH");
-    } else if ((started_by(job, "mpirun") || started_by(job, "mpiexec")) && !launch->mpi_job) {
+        report_finding(findings, NOTE, "launcher",
+                       "this step does not start MPI, so nodes use Gloo");
+        report_fix(findings,
+                   "srun --mpi=pmix for Open MPI or Intel MPI, or srun --mpi=pmi2 for MPICH");
+    } else if (!launch->mpi_job && launch->size > 1 && !started_by(job, "environment") &&
+               !started_by(job, "torchrun")) {
         report_finding(findings, NOTE, "launcher", "its MPI is not in use, so nodes use Gloo");
-        report_fix(findings, "set COLLSHIM_MPI to the path of the launcher's libmpi");
+        report_fix(findings, "set COLLSHIM_MPI to the path of the launcher's libmpi, and launch "
+                             "each program by itself");
     }
 }
 
