@@ -37,8 +37,7 @@ static collshim_status launch_without_starting_mpi(const collshim_config *config
                                                    const cs_settings *settings, cs_launch *launch) {
     cs_mpi_adopt();
     cs_mpi_state mpi = cs_environment_mpi();
-    bool counts = mpi.size && settings->backend != COLLSHIM_BACKEND_MOCK;
-    return cs_launch_discover(config, settings, counts ? mpi : (cs_mpi_state){0}, launch);
+    return cs_launch_discover(config, settings, mpi.size ? mpi : (cs_mpi_state){0}, launch);
 }
 
 collshim_status cs_environment_launch(const collshim_config *config, const cs_settings *settings,

@@ -93,21 +93,27 @@ static collshim_status insist_on_mpi(cs_job *job, cs_launch *launch) {
     return blame_choice_of_mpi(job);
 }
 
+/* For an MPI that has not recognized the launcher, and so is alone in every task. */
+static bool do_without_mpi(cs_job *job, bool has_rendezvous, cs_launch *launch) {
+    cs_launch without = *launch;
+    without.mpi_spent = true;
+    without.mpi_job = false;
+    if (job->settings.backend == COLLSHIM_BACKEND_MPI ||
+        !(has_rendezvous || cs_rendezvous_is_set(&without, &job->settings))) {
+        return false;
+    }
+    cs_mpi_close(job->mpi, true);
+    job->mpi = NULL;
+    *launch = without;
+    return true;
+}
+
 static collshim_status join_launched_mpi(cs_job *job, bool has_rendezvous, cs_launch *launch) {
     CS_TRY(cs_job_open_mpi(job, launch->size));
     cs_launch seen = cs_mpi_launch(job->mpi);
     launch->size = launch->size || launch->rank != seen.rank ? launch->size : seen.size;
-    if (seen.size == 1 && launch->size > 1 && job->settings.backend != COLLSHIM_BACKEND_MPI) {
-        /* This MPI has not recognized the launcher, in any task. */
-        cs_launch without = *launch;
-        without.mpi_spent = true;
-        without.mpi_job = false;
-        if (has_rendezvous || cs_rendezvous_is_set(&without, &job->settings)) {
-            cs_mpi_close(job->mpi, true);
-            job->mpi = NULL;
-            *launch = without;
-            return COLLSHIM_OK;
-        }
+    if (seen.size == 1 && launch->size > 1 && do_without_mpi(job, has_rendezvous, launch)) {
+        return COLLSHIM_OK;
     }
     if (seen.size != launch->size) {
         cs_error_format("%s started this process as rank %d of %d, but MPI makes it rank %d of %d. "

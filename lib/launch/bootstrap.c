@@ -56,6 +56,10 @@ collshim_status cs_bootstrap_check_time(const cs_bootstrap *bootstrap, cs_bootst
     return COLLSHIM_OK;
 }
 
+void cs_bootstrap_warn_by(cs_bootstrap_round *round, double seconds) {
+    round->warn_at = isinf(round->warn_at) ? round->warn_at : fmin(round->warn_at, seconds);
+}
+
 double cs_bootstrap_pause(int attempt) {
     return fmin(1e-3 * attempt, CS_LONGEST_SLEEP);
 }

@@ -79,6 +79,9 @@ collshim_status cs_bootstrap_exchange(void *context, const void *mine, void *all
 collshim_status cs_bootstrap_check_time(const cs_bootstrap *bootstrap, cs_bootstrap_round *round,
                                         double *seconds);
 
+/* Brings that report forward, unless it has been made. */
+void cs_bootstrap_warn_by(cs_bootstrap_round *round, double seconds);
+
 /* The seconds to sleep before looking again for what has not come yet. The first is zero. */
 double cs_bootstrap_pause(int attempt);
 

@@ -125,7 +125,7 @@ static void look_for_strangers(const folder_bootstrap *self, cs_bootstrap_round 
         snprintf(round->trouble, sizeof round->trouble,
                  "a process waits there that belongs to another job, since its user, run id, batch "
                  "job or COLLSHIM_JOB_ID differs. " CS_JOINING_ADVICE);
-        round->warn_at = isinf(round->warn_at) ? round->warn_at : fmin(round->warn_at, early);
+        cs_bootstrap_warn_by(round, early);
     }
 }
 

@@ -119,6 +119,7 @@ static collshim_status dismiss(tcp_bootstrap *tcp, cs_bootstrap_round *round, se
         round->arrived[rank] = false;
         round->absent++;
         snprintf(round->trouble, sizeof round->trouble, "rank %d came and hung up", rank);
+        cs_bootstrap_warn_by(round, 0); /* it may yet be started again */
     }
     return COLLSHIM_OK;
 }
@@ -238,7 +239,7 @@ static collshim_status dial(tcp_bootstrap *tcp, cs_bootstrap_round *round, cs_va
         /* The name of a container may resolve only once it runs. It may also be a typo. */
         cs_text_add(trouble, "%s%s does not resolve: %s", trouble->length ? "; " : "", name,
                     gai_strerror(error));
-        round->warn_at = isinf(round->warn_at) ? round->warn_at : 0;
+        cs_bootstrap_warn_by(round, 0);
         return COLLSHIM_OK;
     }
     collshim_status status = COLLSHIM_OK;

@@ -43,16 +43,18 @@ static bool is_above(const char *name, int least) {
     return cs_value_integer(cs_variable(name), least + 1, INT_MAX, &unused);
 }
 
-/* sbatch hands a script the variables of the task that submitted it, and so does srun in that
- * script. */
+/* sbatch and srun hand on the variables of the task that calls them. */
 static bool is_left_over(const cs_launcher *launcher) {
     if (launcher == &table[SRUN]) {
         /* sbatch sets SLURM_PROCID=0 too, for a script that runs once. */
         return (!cs_variable_is_set(launcher->size) && !is_above(launcher->rank, 0)) ||
                cs_slurm_in_batch_script();
     }
-    if (launcher == &table[PMIX] && cs_slurm_pmix_is_left_over()) {
-        return true;
+    if (launcher == &table[PMIX]) {
+        return cs_slurm_pmix_is_left_over();
+    }
+    if (launcher == &table[PALS] && !cs_slurm_in_batch_script()) {
+        return false; /* Slurm sets these itself, for Cray's MPI */
     }
     if (launcher == &table[PMI] && cs_pmi_socket() >= 0) {
         return false;
@@ -61,8 +63,8 @@ static bool is_left_over(const cs_launcher *launcher) {
         return true;
     }
     const char *mark = launcher->sign && !launcher->job ? launcher->sign : launcher->job;
-    return cs_slurm_script_inherited(launcher->rank) &&
-           (!cs_variable_is_set(mark) || cs_slurm_script_inherited(mark));
+    return cs_slurm_task_inherited(launcher->rank) &&
+           (!cs_variable_is_set(mark) || cs_slurm_task_inherited(mark));
 }
 
 static bool is_present(const cs_launcher *launcher) {

@@ -63,8 +63,8 @@ bool cs_slurm_in_batch_script(void) {
            record_has(getpid(), "cgroup", "/step_batch");
 }
 
-bool cs_slurm_script_inherited(const char *name) {
-    if (!cs_slurm_in_batch_script()) {
+bool cs_slurm_task_inherited(const char *name) {
+    if (!task_process()) {
         return false;
     }
     char start[64];
@@ -89,8 +89,9 @@ static bool is_another_step(cs_value job_and_step) {
 
 bool cs_slurm_pmix_is_left_over(void) {
     cs_value rest = cs_variable("PMIX_NAMESPACE");
-    return cs_value_choice(cs_value_take(&rest, '.'), "slurm") == 0 &&
-           cs_value_choice(cs_value_take(&rest, '.'), "pmix") == 0 && is_another_step(rest);
+    bool slurms = cs_value_choice(cs_value_take(&rest, '.'), "slurm") == 0 &&
+                  cs_value_choice(cs_value_take(&rest, '.'), "pmix") == 0;
+    return slurms ? is_another_step(rest) : cs_slurm_task_inherited("PMIX_NAMESPACE");
 }
 
 bool cs_slurm_pmi_is_left_over(void) {

@@ -7,8 +7,8 @@
 /* Whether this process belongs to a batch script, and not to a step. */
 bool cs_slurm_in_batch_script(void);
 
-/* Whether it does, and the script was started with the variable's present value. */
-bool cs_slurm_script_inherited(const char *name);
+/* Whether Slurm started this process's task or script with the variable's present value. */
+bool cs_slurm_task_inherited(const char *name);
 
 /* Whether those variables are from another step than this process's. */
 bool cs_slurm_pmix_is_left_over(void);

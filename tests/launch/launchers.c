@@ -86,6 +86,7 @@ Test(launchers, slurm_on_two_nodes_with_names_of_its_own) {
     job_expect_lines(&job, "^renumbered: rank [01] of 2 is right on gloo", 2);
     job_expect_lines(&job, "^stages: rank [0-3] of 4 is right on shm\\+mpi", 4);
     job_expect_lines(&job, "^stages: rank [0-3] of 4 is right on shm\\+gloo", 4);
+    job_expect_lines(&job, "^inside: rank [01] of 2 is right on gloo", 4);
     job_expect_lines(&job, "^script: rank 0 of 1 is right on local", 3);
     job_expect_lines(&job, "^step of script: rank [01] of 2 is right on shm", 6);
 }

@@ -134,6 +134,19 @@ Test(rendezvous, time_in_which_a_rank_was_suspended_does_not_count) {
     }
 }
 
+/* Rank 1 is stopped or killed in the middle of an endless run of rounds. */
+Test(rendezvous, a_rank_that_is_stopped_or_killed_is_named_on_all_others) {
+    for (int i = 0; i < 4; i++) {
+        job_result job = job_run(
+            "%s COLLSHIM_TIMEOUT=2 " SCRIPT(3, MEET " 1 99999999 & live=$!; RANK=2 " MEET
+                                                    " 1 99999999 & live+=\" $!\"; RANK=1 " MEET
+                                                    " 1 99999999 & sleep 0.5; kill -%s $!; "
+                                                    "wait $live; kill -KILL $!; wait"),
+            media[i % 2], i < 2 ? "STOP" : "KILL");
+        job_expect_lines(&job, "^rank [02] failed: (rank 1 was lost|.*waiting for rank 1 )", 2);
+    }
+}
+
 Test(rendezvous, a_limit_on_file_sizes_is_named) {
     job_result job =
         job_run(IN_FOLDER "by-hand -n 2 sh -c '[ $RANK = 0 ] || ulimit -f 64; " MEET "'");

@@ -26,11 +26,9 @@ Test(stages, a_later_program_meets_without_mpi) {
 }
 
 Test(stages, so_does_a_child_while_its_parent_uses_mpi) {
-    for (int i = built_on_open_mpi() ? 0 : 1; i < (built_on_open_mpi() ? 1 : 3); i++) {
-        job_result job = job_run("%s -n 2 " RANK " child", launchers[i]);
-        job_expect_success(&job);
-        job_expect_lines(&job, "of 2 is right on shm", 4);
-    }
+    job_result job = job_run("mpirun -n 2 " RANK " child");
+    job_expect_success(&job);
+    job_expect_lines(&job, "of 2 is right on shm", 4);
 }
 
 Test(stages, a_later_program_that_insists_on_mpi_is_told_why_not) {
