@@ -69,7 +69,8 @@ static collshim_status find_launcher(const cs_settings *settings, cs_mpi_state m
     *launch = launch_of(&task);
     unsigned common = mpi.size ? 0 : mpi.protocols & task.protocols;
     cs_manager_answer answer = {.size = task.size};
-    status = task.size ? COLLSHIM_OK : cs_manager_ask(&task, settings->timeout, &answer);
+    status =
+        task.size ? COLLSHIM_OK : cs_manager_ask(&task, common != 0, settings->timeout, &answer);
     launch->size = status == COLLSHIM_OK ? answer.size : 0;
     launch->mpi_spent = answer.marked || cs_manager_is_marked(&task);
     launch->mpi_job = common && !launch->mpi_spent;

@@ -117,7 +117,8 @@ static bool read_sign(const cs_task *task, int *size) {
 
 /* ---- All managers ---------------------------------------------------------------------------- */
 
-static collshim_status ask(const cs_task *task, double seconds, cs_manager_answer *answer) {
+static collshim_status ask(const cs_task *task, bool for_mpi, double seconds,
+                           cs_manager_answer *answer) {
     *answer = (cs_manager_answer){0};
     if (uses_port(task)) {
         answer->marked = read_sign(task, &answer->size);
@@ -128,17 +129,19 @@ static collshim_status ask(const cs_task *task, double seconds, cs_manager_answe
         return COLLSHIM_OK;
     }
     if (task->protocols & CS_PMIX) {
-        return cs_pmix_ask(seconds, &answer->size, &answer->local_size);
+        return cs_pmix_ask(for_mpi, seconds, &answer->size, &answer->local_size);
     }
     return cs_error(COLLSHIM_ERROR_LAUNCH, "%s", "");
 }
 
-collshim_status cs_manager_ask(const cs_task *task, double seconds, cs_manager_answer *answer) {
+collshim_status cs_manager_ask(const cs_task *task, bool for_mpi, double seconds,
+                               cs_manager_answer *answer) {
     if (known.size && known_key == task_key(task) && !uses_port(task)) {
         *answer = known;
         return COLLSHIM_OK;
     }
-    if (ask(task, patience(seconds), answer) != COLLSHIM_OK || answer->size <= task->rank) {
+    if (ask(task, for_mpi, patience(seconds), answer) != COLLSHIM_OK ||
+        answer->size <= task->rank) {
         return cs_task_refuse_unsized(task, answer->size ? "" : collshim_last_error());
     }
     known = *answer;

@@ -14,8 +14,10 @@ typedef struct cs_manager_answer {
     bool marked;
 } cs_manager_answer;
 
-/* For a task whose size no variable tells. The error names the variables. */
-collshim_status cs_manager_ask(const cs_task *task, double seconds, cs_manager_answer *answer);
+/* For a task whose size no variable tells. The error names the variables. `for_mpi` says
+ * that the MPI that is loaded can start under this manager. */
+collshim_status cs_manager_ask(const cs_task *task, bool for_mpi, double seconds,
+                               cs_manager_answer *answer);
 
 /* Whether MPI has been started in the task, as far as that shows without asking. */
 bool cs_manager_is_marked(const cs_task *task);

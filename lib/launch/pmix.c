@@ -1,14 +1,22 @@
-/* A child process asks, so that MPI later finds its PMIx library unused, and no second one. */
+/* A child process asks, as a tool, since Open MPI cannot start on a PMIx library that is in use.
+ *
+ * When any process disconnects, the server releases the fence that faster ranks have entered in
+ * MPI_Init, and they then hang. So where MPI may start, the child stays until this process ends. */
 #include "lib/launch/pmix.h"
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "lib/launch/child.h"
 #include "lib/launch/launchers.h"
 #include "lib/launch/values.h"
 
 #include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* From the PMIx standard's ABI. */
@@ -37,31 +45,70 @@ static uint32_t get_number(getter *get, process_name name, const char *key) {
                                                                                     : 0;
 }
 
-/* Writes "SIZE,LOCAL_SIZE", or why it cannot. */
-static void ask(const void *unused) {
-    (void)unused;
-    void *library =
-        dlopen(dlsym(RTLD_DEFAULT, "PMIx_Init") ? NULL : "libpmix.so.2", RTLD_LAZY | RTLD_GLOBAL);
-    int (*init)(process_name *, void *, size_t) = library ? dlsym(library, "PMIx_Init") : NULL;
+/* Writes "SIZE,LOCAL_SIZE", or why it cannot. Leaves once standard input has ended. */
+static void ask(void) {
+    void *library = dlopen(dlsym(RTLD_DEFAULT, "PMIx_tool_init") ? NULL : "libpmix.so.2",
+                           RTLD_LAZY | RTLD_GLOBAL);
+    int (*init)(process_name *, void *, size_t) = library ? dlsym(library, "PMIx_tool_init") : NULL;
     getter *get = init ? dlsym(library, "PMIx_Get") : NULL;
-    int (*finalize)(const void *, size_t) = get ? dlsym(library, "PMIx_Finalize") : NULL;
-    process_name name;
-    if (!finalize) {
-        dprintf(STDOUT_FILENO, "libpmix.so.2 is not on LD_LIBRARY_PATH");
-    } else if (init(&name, NULL, 0) != 0) {
-        dprintf(STDOUT_FILENO, "PMIx_Init failed");
-    } else {
-        dprintf(STDOUT_FILENO, "%u,%u", get_number(get, name, "pmix.job.size"),
-                get_number(get, name, "pmix.local.size"));
-        finalize(NULL, 0);
+    int (*finalize)(void) = get ? dlsym(library, "PMIx_tool_finalize") : NULL;
+    process_name own;
+    process_name name = {0};
+    cs_value_text(cs_variable("PMIX_NAMESPACE"), name.job, sizeof name.job);
+    unsetenv("PMIX_NAMESPACE");
+    unsetenv("PMIX_RANK");
+    if (!finalize || init(&own, NULL, 0) != 0) {
+        dprintf(STDOUT_FILENO, "%s",
+                finalize ? "it lets no tool connect" : "libpmix.so.2 is not on LD_LIBRARY_PATH");
+        return;
     }
+    dprintf(STDOUT_FILENO, "%u,%u", get_number(get, name, "pmix.job.size"),
+            get_number(get, name, "pmix.local.size"));
+    alarm(0);
+    close(STDOUT_FILENO);
+    for (char unused; read(STDIN_FILENO, &unused, 1) < 0 && errno == EINTR;) {
+    }
+    finalize();
 }
 
-collshim_status cs_pmix_ask(double seconds, int *size, int *local_size) {
-    char *output = cs_child_output(ask, NULL, seconds);
+typedef struct errand {
+    int lifeline; /* a pipe that ends when the child is to leave */
+    double seconds;
+} errand;
+
+/* In a grandchild, which the program will not wait for, and which holds none of its files. */
+static void ask_apart(const void *argument) {
+    const errand *given = argument;
+    if (fork() != 0) {
+        return;
+    }
+    dup2(given->lifeline, STDIN_FILENO);
+    if (syscall(SYS_close_range, STDERR_FILENO + 1, UINT_MAX, 0) != 0) {
+        for (long file = sysconf(_SC_OPEN_MAX) - 1; file > STDERR_FILENO; file--) {
+            close((int)file);
+        }
+    }
+    for (int number = 1; number < NSIG; number++) {
+        signal(number, SIG_DFL);
+    }
+    alarm((unsigned)given->seconds);
+    ask();
+}
+
+collshim_status cs_pmix_ask(bool for_mpi, double seconds, int *size, int *local_size) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0) {
+        return cs_error(COLLSHIM_ERROR_SYSTEM, "Its server cannot be asked: %m.%s",
+                        cs_limit_advice(errno));
+    }
+    char *output = cs_child_output(ask_apart, &(errand){ends[0], seconds}, seconds);
+    close(ends[0]);
     cs_value rest = cs_value_of(output);
     bool told = cs_value_integer(cs_value_take(&rest, ','), 1, CS_MOST_RANKS, size) &&
                 cs_value_integer(rest, 0, *size, local_size);
+    if (!told || !for_mpi) {
+        close(ends[1]);
+    }
     if (!told) {
         cs_error_format("The PMIx server of PMIX_NAMESPACE gave none: %s.",
                         output && *output ? output : "it did not answer");

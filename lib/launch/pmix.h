@@ -4,7 +4,8 @@
 
 #include <collshim.h>
 
-/* `local_size` counts the job's tasks on this node, and is 0 if the server does not say. */
-collshim_status cs_pmix_ask(double seconds, int *size, int *local_size);
+/* `local_size` counts the job's tasks on this node, and is 0 if the server does not say.
+ * `for_mpi` says that an MPI is loaded which will talk to the same server. */
+collshim_status cs_pmix_ask(bool for_mpi, double seconds, int *size, int *local_size);
 
 #endif

@@ -140,6 +140,11 @@ void cs_mpi_library_prepare(const cs_mpi_library *mpi, unsigned protocols) {
     if (is_intel(mpi) && protocols == CS_PMIX) {
         setenv("I_MPI_PMI_LIBRARY", PMIX_LIBRARY, false);
     }
+    /* This part of Open MPI 4 takes a launcher that it does not know for none. */
+    if (strstr(mpi->version, "Open MPI v4") && protocols & CS_PMIX &&
+        cs_variable_is_set("PRTE_LAUNCHED")) {
+        setenv("OMPI_MCA_schizo", "^orte", false);
+    }
 }
 
 collshim_status cs_mpi_library_open(const char *name, cs_mpi_library *mpi) {

@@ -11,8 +11,9 @@
 enum { MOST_VARIABLES = 32 };
 
 /* These stand in for the process manager, so that no input leads to a socket or a file. */
-collshim_status cs_manager_ask(const cs_task *task, double seconds, cs_manager_answer *answer) {
-    (void)seconds, (void)answer;
+collshim_status cs_manager_ask(const cs_task *task, bool for_mpi, double seconds,
+                               cs_manager_answer *answer) {
+    (void)for_mpi, (void)seconds, (void)answer;
     return cs_task_refuse_unsized(task, "");
 }
 

@@ -90,11 +90,10 @@ Test(surroundings, a_second_world_may_follow_the_first) {
     }
 }
 
-Test(surroundings, a_single_threaded_mpi_may_find_peers_but_not_carry_data) {
+Test(surroundings, a_single_threaded_mpi_finds_peers_and_carries_data) {
     expect_lines(job_run("mpirun -n 2 " RANK " mpi-single"), "is right on shm", 2);
-    job_result job = job_run("COLLSHIM_BACKEND=mpi mpirun -n 2 " RANK " mpi-single");
-    job_expect_failure(&job);
-    job_expect_output(&job, "^failed: .*MPI_THREAD_MULTIPLE");
+    expect_lines(job_run("COLLSHIM_BACKEND=mpi mpirun -n 2 " RANK " mpi-single"), "is right on mpi",
+                 2);
 }
 
 Test(surroundings, a_forked_child_is_refused_and_its_parent_goes_on) {
