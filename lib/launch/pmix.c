@@ -62,8 +62,11 @@ static void ask(void) {
                 finalize ? "it lets no tool connect" : "libpmix.so.2 is not on LD_LIBRARY_PATH");
         return;
     }
-    dprintf(STDOUT_FILENO, "%u,%u", get_number(get, name, "pmix.job.size"),
-            get_number(get, name, "pmix.local.size"));
+    uint32_t size = get_number(get, name, "pmix.job.size");
+    uint32_t local_size = get_number(get, name, "pmix.num.nodes") == 1
+                              ? size /* a tool is not always told */
+                              : get_number(get, name, "pmix.local.size");
+    dprintf(STDOUT_FILENO, "%u,%u", size, local_size);
     alarm(0);
     close(STDOUT_FILENO);
     for (char unused; read(STDIN_FILENO, &unused, 1) < 0 && errno == EINTR;) {
