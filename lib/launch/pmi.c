@@ -2,11 +2,11 @@
 #include "lib/launch/pmi.h"
 
 #include "base/error.h"
-#include "lib/launch/launchers.h"
 #include "lib/launch/socket.h"
 #include "lib/launch/values.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -95,7 +95,7 @@ static bool begin(session *self, double seconds, int *size) {
     *self = (session){.socket = -1, .deadline = {.at = seconds}};
     return cs_value_integer(cs_variable("PMI_ID"), 0, INT_MAX, &self->id) && dial(self) &&
            command(self, "cmd=initack pmiid=%d\n", self->id) && read_line(self) &&
-           cs_value_integer(field(self, "size"), self->id + 1, CS_MOST_RANKS, size) &&
+           cs_value_integer(field(self, "size"), self->id + 1, INT_MAX - 1, size) &&
            read_line(self) && read_line(self) && command(self, "cmd=get_my_kvsname\n") &&
            cs_value_text(field(self, "kvsname"), self->store, sizeof self->store);
 }
