@@ -30,13 +30,14 @@ def sums(job):
         pytest.param("impi", "mpiexec", marks=needs_x86),
     ],
 )
-def test_mpi_job_then_a_child_and_a_later_program(name, launcher):
+def test_mpi_job_then_a_child_and_a_later_program(name, launcher, tmp_path):
     """Under PRRTE, rank 1 asks for the size while rank 0 is in MPI_Init."""
     job = jobs.run(
         f'LD_LIBRARY_PATH=$mpi/lib "$mpi"/bin/{launcher} -n 2 sh -c "$stages"',
         mpi=installed(name),
         stages=f"sleep ${{PMIX_RANK:-0}}; {STAGE} mpi child && {STAGE} auto",
         COLLSHIM_TIMEOUT=30,
+        COLLSHIM_RENDEZVOUS_DIR=tmp_path if launcher == "mpiexec" else "",  # Python closes PMI_FD
     )
     assert sums(job) == ["sum 2 on mpi"] * 2 + ["sum 2 on shm"] * 4
 
