@@ -195,7 +195,7 @@ static collshim_status set_up(cs_job *job, const collshim_config *given,
         CS_TRY(find_peers(job, &config, &launch));
     }
     job->reason = explain(job);
-    control->pings = !job->over_mpi; /* in an MPI job the launcher deals with a death */
+    control->pings = !job->over_mpi; /* MPI would not tell, so it has a lifeline */
     control->spins = job->node.crowded ? 0 : SPINS;
     return cs_service_start(control);
 }
