@@ -8,6 +8,7 @@
 #include "lib/api/forming.h"
 #include "lib/control/service.h"
 #include "lib/launch/manager.h"
+#include "lib/launch/pmix.h"
 
 /* Polls before a wait first yields: a few microseconds. A crowded machine gets none, since they
  * would keep a peer off the core. */
@@ -59,7 +60,9 @@ collshim_status cs_job_open_mpi(cs_job *job, int size) {
         cs_mpi_suit_launcher();
     }
     cs_manager_mark(size, running, job->settings.timeout);
-    return cs_mpi_open_world(&job->settings, &job->mpi);
+    CS_TRY(cs_mpi_open_world(&job->settings, &job->mpi));
+    cs_pmix_dismiss();
+    return COLLSHIM_OK;
 }
 
 /* For the mpi backend, in a job that is not an MPI job. */

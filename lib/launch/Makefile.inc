@@ -10,6 +10,7 @@ libcore_la_SOURCES += \
 	lib/launch/manager.c lib/launch/manager.h \
 	lib/launch/pmi.c lib/launch/pmi.h \
 	lib/launch/pmix.c lib/launch/pmix.h \
+	lib/launch/proc.c lib/launch/proc.h \
 	lib/launch/rendezvous.c \
 	lib/launch/settings.c lib/launch/settings.h \
 	lib/launch/slurm.c lib/launch/slurm.h \

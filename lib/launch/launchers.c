@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/try.h"
 #include "lib/launch/pmi.h"
+#include "lib/launch/proc.h"
 #include "lib/launch/slurm.h"
 
 #include <string.h>
@@ -51,7 +52,12 @@ static bool is_left_over(const cs_launcher *launcher) {
                cs_slurm_in_batch_script();
     }
     if (launcher == &table[PMIX]) {
-        return cs_slurm_pmix_is_left_over();
+        /* An Open MPI 4 that starts alone leaves these to its children. */
+        return cs_value_choice(cs_variable("OMPI_MCA_ess"), "singleton") == 0 ||
+               cs_slurm_pmix_is_left_over();
+    }
+    if (launcher == &table[HYDRA_PORT] && cs_pmi_socket() >= 0) {
+        return true;
     }
     if (launcher == &table[PALS] && !cs_slurm_in_batch_script()) {
         return false; /* Slurm sets these itself, for Cray's MPI */
@@ -104,11 +110,25 @@ static collshim_status read_task(const cs_launcher *launcher, cs_task *task) {
 
 /* Whether `inner` is only another account of the launch that `outer` describes. */
 static bool repeats(const cs_task *inner, const cs_task *outer) {
+    if (inner->launcher == &table[PMIX] && outer->launcher == &table[SRUN] &&
+        cs_slurm_pmix_is_foreign()) {
+        return false;
+    }
     return outer->launcher && inner->launcher->imitated && inner->rank == outer->rank &&
            (!inner->size || !outer->size || inner->size == outer->size);
 }
 
+/* Whether the launcher that was found runs inside this later row's, against the table's order. Only
+ * one whose sign no script would copy can tell, by the outer one's variables being older. */
+static bool encloses(const cs_launcher *launcher, const cs_launcher *found) {
+    const char *mark = launcher->sign ? launcher->sign : launcher->rank;
+    return found && found->sign && cs_proc_generations(mark) > cs_proc_generations(found->sign);
+}
+
 static collshim_status descend(const cs_launcher *launcher, cs_task *task) {
+    if (encloses(launcher, task->launcher)) {
+        return COLLSHIM_OK;
+    }
     cs_task inner;
     CS_TRY(read_task(launcher, &inner));
     /* Hydra runs its proxies under launchers that tell no size, whose tasks are not its own. */

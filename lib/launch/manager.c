@@ -125,7 +125,8 @@ static collshim_status ask(const cs_task *task, bool for_mpi, double seconds,
         return answer->marked ? COLLSHIM_OK
                               : cs_pmi_port_ask(seconds, &answer->size, &answer->marked);
     }
-    if (read_file(task, answer) && answer->size) {
+    if (read_file(task, answer) && answer->size &&
+        (answer->local_size || !(task->protocols & CS_PMIX))) {
         return COLLSHIM_OK;
     }
     if (task->protocols & CS_PMIX) {

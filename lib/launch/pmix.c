@@ -1,7 +1,8 @@
 /* A child process asks, as a tool, since Open MPI cannot start on a PMIx library that is in use.
  *
  * When any process disconnects, the server releases the fence that faster ranks have entered in
- * MPI_Init, and they then hang. So where MPI may start, the child stays until this process ends. */
+ * MPI_Init, and they then hang. So where MPI may start, the child stays until it has on all ranks.
+ */
 #include "lib/launch/pmix.h"
 
 #include "base/error.h"
@@ -14,6 +15,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
@@ -74,6 +76,15 @@ static void ask(void) {
     finalize();
 }
 
+static atomic_int staying = -1; /* the pipe of a child that stays */
+
+void cs_pmix_dismiss(void) {
+    int pipe = atomic_exchange(&staying, -1);
+    if (pipe >= 0) {
+        close(pipe);
+    }
+}
+
 typedef struct errand {
     int lifeline; /* a pipe that ends when the child is to leave */
     double seconds;
@@ -109,7 +120,8 @@ collshim_status cs_pmix_ask(bool for_mpi, double seconds, int *size, int *local_
     cs_value rest = cs_value_of(output);
     bool told = cs_value_integer(cs_value_take(&rest, ','), 1, CS_MOST_RANKS, size) &&
                 cs_value_integer(rest, 0, *size, local_size);
-    if (!told || !for_mpi) {
+    int none = -1;
+    if (!told || !for_mpi || !atomic_compare_exchange_strong(&staying, &none, ends[1])) {
         close(ends[1]);
     }
     if (!told) {

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "lib/launch/child.h"
 #include "lib/launch/host_list.h"
+#include "lib/launch/proc.h"
 #include "lib/launch/socket.h"
 
 #include <limits.h>
@@ -12,45 +13,10 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Returns, to free, the first of the records in /proc/PID/FILE that starts with `start`. */
-static char *record_of(int process, const char *file, char separator, const char *start) {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/%s", process, file);
-    FILE *stream = fopen(path, "re");
-    char *record = NULL;
-    size_t capacity = 0;
-    bool found = false;
-    while (stream && !found && getdelim(&record, &capacity, separator, stream) > 0) {
-        found = strncmp(record, start, strlen(start)) == 0;
-    }
-    if (stream) {
-        fclose(stream);
-    }
-    if (!found) {
-        free(record);
-    }
-    return found ? record : NULL;
-}
-
-static bool record_has(int process, const char *file, const char *part) {
-    char *record = record_of(process, file, '\0', "");
-    bool has = record && strstr(record, part);
-    free(record);
-    return has;
-}
-
 static int task_process(void) {
     int process = 0;
     cs_value_integer(cs_variable("SLURM_TASK_PID"), 1, INT_MAX, &process);
     return process;
-}
-
-static int parent_of(int process) {
-    char *line = record_of(process, "status", '\n', "PPid:");
-    int parent = 0;
-    cs_value_integer(cs_value_of(line ? line + strlen("PPid:") : NULL), 1, INT_MAX, &parent);
-    free(line);
-    return parent;
 }
 
 /* No variable tells. A task's parent is titled "slurmstepd: [JOB.STEP]", and where other users'
@@ -59,21 +25,12 @@ bool cs_slurm_in_batch_script(void) {
     if (!task_process() || cs_value_choice(cs_variable("SLURM_PROCID"), "0") != 0) {
         return false;
     }
-    return record_has(parent_of(task_process()), "cmdline", ".batch]") ||
-           record_has(getpid(), "cgroup", "/step_batch");
+    return cs_proc_file_has(cs_proc_parent(task_process()), "cmdline", ".batch]") ||
+           cs_proc_file_has(getpid(), "cgroup", "/step_batch");
 }
 
 bool cs_slurm_task_inherited(const char *name) {
-    if (!task_process()) {
-        return false;
-    }
-    char start[64];
-    snprintf(start, sizeof start, "%s=", name);
-    char *entry = record_of(task_process(), "environ", '\0', start);
-    const char *present = getenv(name);
-    bool same = entry && present && strcmp(entry + strlen(start), present) == 0;
-    free(entry);
-    return same;
+    return task_process() && cs_proc_started_with(task_process(), name);
 }
 
 /* The parts of a heterogeneous job have numbers of their own. */
@@ -87,11 +44,21 @@ static bool is_another_step(cs_value job_and_step) {
              cs_value_equals(job_and_step, cs_variable("SLURM_STEP_ID")));
 }
 
+/* Leaves JOB.STEP in `rest`. */
+static bool take_slurms_prefix(cs_value *rest) {
+    return cs_value_choice(cs_value_take(rest, '.'), "slurm") == 0 &&
+           cs_value_choice(cs_value_take(rest, '.'), "pmix") == 0;
+}
+
+bool cs_slurm_pmix_is_foreign(void) {
+    cs_value rest = cs_variable("PMIX_NAMESPACE");
+    return rest.length && !take_slurms_prefix(&rest);
+}
+
 bool cs_slurm_pmix_is_left_over(void) {
     cs_value rest = cs_variable("PMIX_NAMESPACE");
-    bool slurms = cs_value_choice(cs_value_take(&rest, '.'), "slurm") == 0 &&
-                  cs_value_choice(cs_value_take(&rest, '.'), "pmix") == 0;
-    return slurms ? is_another_step(rest) : cs_slurm_task_inherited("PMIX_NAMESPACE");
+    return take_slurms_prefix(&rest) ? is_another_step(rest)
+                                     : cs_slurm_task_inherited("PMIX_NAMESPACE");
 }
 
 bool cs_slurm_pmi_is_left_over(void) {

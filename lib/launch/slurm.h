@@ -14,6 +14,9 @@ bool cs_slurm_task_inherited(const char *name);
 bool cs_slurm_pmix_is_left_over(void);
 bool cs_slurm_pmi_is_left_over(void);
 
+/* Whether another server than Slurm's has set PMIX_NAMESPACE. */
+bool cs_slurm_pmix_is_foreign(void);
+
 /* Where the step's nodes can be reached, with commas between them, as a string to free. */
 collshim_status cs_slurm_step_hosts(double seconds, char **hosts);
 

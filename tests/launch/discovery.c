@@ -60,6 +60,7 @@ Test(discovery, the_innermost_launcher_wins) {
                               {SRUN HYDRA, "mpiexec 5/6"},
                               {MPIRUN HYDRA, "mpiexec 5/6"},
                               {SRUN "PMIX_RANK=3;PMIX_NAMESPACE=slurm.pmix.6.0", "srun 1/4"},
+                              {"OMPI_MCA_ess=singleton;PMIX_RANK=0;PMIX_NAMESPACE=12", "none 0/1"},
                               {SRUN "PMI_RANK=0;PMI_SIZE=2;PMI_JOBID=6.0;PMI_FD=98", "srun 1/4"},
                               {"PMI_RANK=3;RANK=1;WORLD_SIZE=2", "environment 1/2"},
                               {"LSF_PM_TASKID=2;" TORCHRUN "RANK=9;WORLD_SIZE=16", "torchrun 9/16"},

@@ -87,7 +87,7 @@ Test(command_line, misuse_is_named) {
                               {"doctor now", "doctor does not take \"now\""},
                               {"trace", "needs the folder"},
                               {"trace a b", "does not take \"b\""},
-                              {"trace -xy a", "does not take \"-x\""},
+                              {"trace -xy a", "does not take \"-xy\""},
                               {"trace --json a", "does not take \"--json\""},
                               {"trace a --timeline", "needs the name of a file"}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {

@@ -97,8 +97,10 @@ Test(networks, a_rank_that_dies_within_a_message_is_named) {
 Test(networks, the_limit_on_threads_is_named) {
     job_require_root();
     for (int most = 1; most <= 10; most += 3) {
-        job_result job =
-            job_run(ON_GLOO "COLLSHIM_TIMEOUT=30 by-hand -n 3 " STUMBLE("threads %d"), most);
+        job_result job = job_run(
+            ON_GLOO
+            "COLLSHIM_JOB_ID=two-users COLLSHIM_TIMEOUT=30 by-hand -n 3 " STUMBLE("threads %d"),
+            most);
         job_expect_lines(&job,
                          most < 9 ? "^rank . got system: on rank 1, .*thread.*`ulimit -u`"
                                   : "^rank . got ok",

@@ -13,7 +13,7 @@ import collshim
 MPI_THREAD_MULTIPLE = 3
 backend, *modes = sys.argv[1:]
 if "own-mpi" in modes:
-    mpi = ctypes.CDLL(os.environ["COLLSHIM_MPI"], ctypes.RTLD_GLOBAL)
+    mpi = ctypes.CDLL(os.environ.get("COLLSHIM_MPI", "libmpi.so.40"), ctypes.RTLD_GLOBAL)
     mpi.MPI_Init_thread(None, None, MPI_THREAD_MULTIPLE, ctypes.byref(ctypes.c_int()))
 with collshim.init(backend=backend) as world:
     if "child" in modes:
