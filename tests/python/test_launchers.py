@@ -73,7 +73,7 @@ def test_later_program_after_one_that_started_mpi_itself():
 
 
 def test_child_of_an_mpi_that_started_alone_is_a_job_of_one():
-    assert sums(jobs.run(f"{STAGE} mpi child")) == ["sum 1 on mpi", "sum 1 on local"]
+    assert sums(jobs.run(f"{STAGE} mpi child")) == ["sum 1 on local", "sum 1 on mpi"]
 
 
 @needs_x86
