@@ -23,7 +23,7 @@ collshim_status cs_mpi_open(cs_mpi_handle comm, const cs_settings *settings, cs_
     }
     collshim_status status = cs_mpi_duplicate(comm, limits, &made->parent);
     if (status == COLLSHIM_OK) {
-        limits.roll = made->parent;
+        made->roll = limits.roll = limits.roll.pointer ? limits.roll : made->parent;
         status = cs_mpi_duplicate(made->parent, limits, &made->messages);
     } else if (status == COLLSHIM_ERROR_TIMEOUT) {
         cs_error_format("%s MPI cannot take the call back, so make no more collective calls on "
@@ -65,7 +65,7 @@ static collshim_status exchange(void *context, const void *mine, void *all, size
     memcpy(room + bytes * (size_t)mpi->rank, mine, bytes);
     cs_mpi_handle request;
     collshim_status status = CS_MPI(Iallgather, room, (int)bytes, mpi->messages, &request);
-    cs_mpi_limits limits = {mpi->warn_after, timeout, .roll = mpi->parent};
+    cs_mpi_limits limits = {mpi->warn_after, timeout, .roll = mpi->roll};
     if (status != COLLSHIM_OK || (status = cs_mpi_await(&request, limits)) != COLLSHIM_OK) {
         cs_process_park(room);
         return status;

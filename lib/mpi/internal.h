@@ -8,6 +8,7 @@ struct cs_mpi {
     cs_mpi_handle messages;
     cs_mpi_handle
         parent; /* of groups' communicators, whose creation sends messages with tags of its own */
+    cs_mpi_handle roll; /* see cs_mpi_limits; the same for as much of start-up as can be */
     int rank;
     int size;
     double warn_after;

@@ -42,7 +42,7 @@ def test_mpi_started_without_threads():
     script = "from mpi4py import MPI; import collshim; collshim.init().barrier()"
     command = 'MPI4PY_RC_THREAD_LEVEL=single mpirun -n 2 python -c "$script"'
     jobs.run(command, script=script).succeeded()
-    jobs.run(command, script=script, COLLSHIM_BACKEND="mpi").failed().says("MPI_THREAD_MULTIPLE")
+    jobs.run(command, script=script, COLLSHIM_BACKEND="mpi").succeeded()
 
 
 def test_requests_pending_at_exit():

@@ -55,7 +55,7 @@ def test_gloo_socket_ifname():
     command = f"SLOTS=1 two-hosts by-hand -n 2 python {HELLO}"
     assert_greeted(jobs.run(command, GLOO_SOCKET_IFNAME="eth0,eth0"), 2)
     job = jobs.run(command, GLOO_SOCKET_IFNAME="lo").failed()
-    assert len(job.lines("Error: collshim: the job spans hosts, but rank 0 offers")) == 2, (
+    assert job.output.count("the job spans hosts, but rank 0 offers only 127.0.0.1") == 2, (
         job.output
     )
 
@@ -132,6 +132,19 @@ def test_another_jobs_rank_in_the_store_is_refused():
     script = 'SLURM_JOB_ID=1$RANK python "$0"'
     job = jobs.run(f'by-hand -n 2 sh -c "$script" {HELLO}', script=script, COLLSHIM_TIMEOUT=30)
     job.failed().says("rank 1 came from another job than rank 0", "COLLSHIM_JOB_ID")
+    assert not job.lines("hello from")
+
+
+def test_two_claims_to_one_rank_in_the_store_fail_the_start(tmp_path):
+    """Processes 1 and 2 are both rank 1, and the last rank comes once one of them has given up."""
+    script = """
+        export WORLD_SIZE=3
+        if [ $RANK = 3 ]; then until [ -e "$flag" ]; do sleep 0.1; done; fi
+        RANK=$(((RANK + 1) / 2)) python "$0" || touch "$flag"
+    """
+    command = f'by-hand -n 4 sh -c "$script" {HELLO}'
+    job = jobs.run(command, script=script, flag=tmp_path / "flag", COLLSHIM_TIMEOUT=60)
+    assert job.output.count("two processes came as rank 1") >= 4, job.output
     assert not job.lines("hello from")
 
 

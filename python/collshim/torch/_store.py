@@ -65,12 +65,17 @@ class StoreExchange:
         deadline = time.monotonic() + timeout
         if self.round == 0:
             self.prefix = secrets.token_hex(8) if self.rank == 0 else self.enter(deadline, timeout)
+            if self.store.add(f"claims/{self.rank}", 1) > 1:
+                self.store.set("rival", str(self.rank))
+                self.refuse_rivals()
         self.round += 1
         keys = [f"{self.round}/{rank}" for rank in range(self.size)]
         self.store.set(keys[self.rank], mine)
         if self.round == 1 and self.rank == 0:
             self.admit(deadline)
-        if absent := missing(self.store, keys, deadline):
+        absent = missing(self.store, keys, deadline)
+        self.refuse_rivals()
+        if absent:
             self.absent = absent
             raise timed_out(absent, timeout)
         messages = self.store.multi_get(keys)
@@ -79,25 +84,38 @@ class StoreExchange:
         return b"".join(messages)
 
     def admit(self, deadline: float) -> None:
-        """Answers tickets until each rank is in. An old ticket may be replaced at any time."""
+        """Answers tickets until each rank is in. Old ones cannot be told from a rival's."""
+        answered: set[str] = set()
         outside = list(range(1, self.size))
         nap = 0.001
         while outside and time.monotonic() < deadline:
-            for rank in outside:
-                if self.lobby.check([f"ticket/{rank}"]):
-                    self.lobby.set(self.lobby.get(f"ticket/{rank}").decode(), self.prefix)
+            for ticket in self.latest_tickets() - answered:
+                self.lobby.set(ticket, self.prefix)
+                answered.add(ticket)
             time.sleep(nap)
             nap = min(2 * nap, LONGEST_NAP)
             outside = [rank for rank in outside if not self.store.check([f"1/{rank}"])]
 
+    def latest_tickets(self) -> set[str]:
+        keys = [f"tickets/{rank}" for rank in range(1, self.size)]
+        lists = self.lobby.multi_get([key for key in keys if self.lobby.check([key])])
+        return {ticket for tickets in lists for ticket in tickets.decode().split()[-2:]}
+
     def enter(self, deadline: float, timeout: float) -> str:
         ticket = secrets.token_hex(8)
-        self.lobby.set(f"ticket/{self.rank}", ticket)
+        self.lobby.append(f"tickets/{self.rank}", f"{ticket} ")
         if missing(self.lobby, [ticket], deadline):
-            tickets = [f"ticket/{rank}" for rank in range(self.size)]
+            tickets = [f"tickets/{rank}" for rank in range(self.size)]
             raise timed_out(missing(self.lobby, tickets, deadline), timeout)
         prefix: str = self.lobby.get(ticket).decode()
         return prefix
+
+    def refuse_rivals(self) -> None:
+        if self.store.check(["rival"]):
+            raise Error(
+                f"two processes came as rank {self.store.get('rival').decode()}. Give each its own "
+                "RANK, and each job its own MASTER_PORT."
+            )
 
 
 def keep_in_step(store: dist.Store, rank: int, timeout: timedelta) -> None:
