@@ -85,9 +85,9 @@ collshim_status cs_mpi_needs_funnel(cs_mpi *mpi, double timeout, bool *needs) {
         return cs_no_memory();
     }
     enum { IS_FREE, NEEDS_FUNNEL, MAY_NOT_CALL };
-    char mine = !cs_mpi_may_call()                     ? MAY_NOT_CALL
-                : cs_mpi_thread_level() == CS_MULTIPLE ? IS_FREE
-                                                       : NEEDS_FUNNEL;
+    uint8_t mine = !cs_mpi_may_call()                     ? MAY_NOT_CALL
+                   : cs_mpi_thread_level() == CS_MULTIPLE ? IS_FREE
+                                                          : NEEDS_FUNNEL;
     collshim_status status = exchange(mpi, &mine, all, 1, timeout);
     const char *barred =
         status == COLLSHIM_OK ? memchr(all, MAY_NOT_CALL, (size_t)mpi->size) : NULL;

@@ -87,7 +87,8 @@ static void search(const cs_settings *settings, choice *look) {
     if (!protocols && settings->backend == COLLSHIM_BACKEND_MPI) {
         protocols = CS_PMI | CS_PMIX;
     }
-    cs_mpi_family first = protocols == CS_PMIX ? CS_OPEN_MPI : DEFAULT_MPI_FAMILY;
+    cs_mpi_family usual = DEFAULT_MPI_FAMILY;
+    cs_mpi_family first = protocols == CS_PMIX ? CS_OPEN_MPI : usual;
     if (protocols & CS_PMIX) {
         search_family(first, protocols, look, &reason);
         search_family(!first, protocols, look, &reason);

@@ -19,15 +19,15 @@ static const uint8_t *input;
 static size_t input_size;
 static int listener = -1; /* of the rank 0 that this file plays */
 
-int clock_gettime(clockid_t clock, struct timespec *now) {
+int clock_gettime(clockid_t clock_id, struct timespec *tp) {
     static time_t seconds;
-    (void)clock;
-    *now = (struct timespec){seconds++, 0};
+    (void)clock_id;
+    *tp = (struct timespec){seconds++, 0};
     return 0;
 }
 
-int nanosleep(const struct timespec *span, struct timespec *left) {
-    (void)span, (void)left;
+int nanosleep(const struct timespec *requested_time, struct timespec *remaining) {
+    (void)requested_time, (void)remaining;
     return 0;
 }
 
