@@ -4,10 +4,8 @@
 #include "tests/scenarios/scenario.h"
 
 #include <collshim/backend.h>
-#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
-#include <wchar.h>
 
 static collshim_status regroup_until_error(collshim_group *parent) {
     collshim_status status = COLLSHIM_OK;
@@ -124,15 +122,6 @@ static void one_rank_at_the_limit_of_groups(member *self) {
     }
 }
 
-static void check_whole_characters(const char *text) {
-    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
-    CHECK(utf8);
-    locale_t before = uselocale(utf8);
-    CHECK_THAT(mbsrtowcs(NULL, &text, 0, &(mbstate_t){0}) != (size_t)-1, "a character was cut");
-    uselocale(before);
-    freelocale(utf8);
-}
-
 static void long_reason(member *self) {
     static const char euro[] = "\xe2\x82\xac";
     char reason[2 + 3000] = "xx";
@@ -143,7 +132,11 @@ static void long_reason(member *self) {
         collshim_group *group = doomed_copy(self);
         CHECK(self->rank != 0 || collshim_group_abort(group, reason + shift) == COLLSHIM_OK);
         CHECK_ERROR(collshim_barrier(group, NULL), COLLSHIM_ERROR_ABORTED, "\\.\\.\\.$");
-        check_whole_characters(collshim_last_error());
+        const char *rest = strstr(collshim_last_error(), euro);
+        while (rest && strncmp(rest, euro, strlen(euro)) == 0) {
+            rest += strlen(euro);
+        }
+        CHECK_THAT(rest && strcmp(rest, "...") == 0, "a character was cut");
         collshim_group_destroy(group);
     }
 }
