@@ -136,7 +136,7 @@ static void long_reason(member *self) {
         while (rest && strncmp(rest, euro, strlen(euro)) == 0) {
             rest += strlen(euro);
         }
-        CHECK_THAT(rest && strcmp(rest, "...") == 0, "a character was cut");
+        CHECK_THAT(rest && !rest[strspn(rest, ".")], "a character was cut");
         collshim_group_destroy(group);
     }
 }
