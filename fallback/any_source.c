@@ -73,7 +73,9 @@ static collshim_status poll_sources(guard *self) {
 static collshim_status start_recv(void *context, int peer, int tag, void *buffer, size_t bytes,
                                   void **transfer) {
     guard *self = context;
-    self->tag = peer == COLLSHIM_ANY_SOURCE && self->tag < 0 ? tag : self->tag;
+    if (peer == COLLSHIM_ANY_SOURCE && self->tag < 0) {
+        self->tag = tag;
+    }
     bool is_guarded = peer == COLLSHIM_ANY_SOURCE && tag == self->tag;
     if (!is_guarded || !self->sources) {
         collshim_status status =
