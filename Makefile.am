@@ -4,6 +4,9 @@ AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/include -I$(top_srcdir)
 AM_CFLAGS = -std=c11 -pthread -ffp-contract=off $(WARNINGS) -Wstrict-prototypes
 AM_CXXFLAGS = -std=c++17 -pthread $(WARNINGS)
 
+# Plug-ins are installed beside the library, which looks for them there.
+PLUGIN_LDFLAGS = -module -avoid-version
+
 include_HEADERS = include/collshim.h
 pkginclude_HEADERS = include/collshim/backend.h include/collshim/mpi.h
 pkgconfigdir = $(libdir)/pkgconfig

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 
 #include <sys/random.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 uint64_t cs_hash_text(uint64_t hash, const char *text) {
@@ -18,5 +19,5 @@ uint64_t cs_random(void) {
         return value;
     }
     /* Names only have to be unlikely to repeat. */
-    return cs_hash(cs_hash(1, (uint64_t)gettid()), (uint64_t)(1e9 * cs_now()));
+    return cs_hash(cs_hash(1, (uint64_t)syscall(SYS_gettid)), (uint64_t)(1e9 * cs_now()));
 }

@@ -500,6 +500,10 @@ typedef struct collshim_library_info {
     const char *mpi_version; /* of the MPI that the `mpi` backend would use, or "none" */
     const char *kernels;     /* the set in use: "avx512", "avx2" or "portable" */
     bool has_libgloo;
+    const char *mpi_path;   /* of that MPI's library, or "" */
+    const char *mpi_abi;    /* "openmpi", "mpich", "standard" or "none" */
+    const char *mpi_reason; /* how it was found, or what was tried */
+    bool has_hwloc;         /* without it, a node counts as one package with one cache */
 } collshim_library_info;
 
 collshim_status collshim_query_library(collshim_library_info *info);

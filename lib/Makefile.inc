@@ -15,6 +15,7 @@ libcore_la_SOURCES = \
 	base/limits.c base/limits.h \
 	base/log.c base/log.h \
 	base/pages.h \
+	base/plugins.c base/plugins.h \
 	base/pool.c base/pool.h \
 	base/process.c base/process.h \
 	base/recorder.c base/recorder.h \
@@ -91,8 +92,10 @@ libcore_la_SOURCES = \
 	lib/mpi/libraries.c lib/mpi/libraries.h \
 	lib/mpi/loader.c lib/mpi/loader.h \
 	lib/mpi/numbering.c \
+	lib/mpi/places.c lib/mpi/places.h \
 	lib/mpi/progress.c \
 	lib/mpi/runtime.c \
+	lib/mpi/search.c lib/mpi/search.h \
 	lib/mpi/session.h \
 	lib/mpi/start_up.c lib/mpi/start_up.h \
 	lib/mpi/transport.c \
@@ -117,13 +120,18 @@ libcore_la_SOURCES = \
 	lib/shm/tree.c \
 	lib/shm/zero_copy.c \
 	lib/topology/quota.c lib/topology/quota.h \
-	lib/topology/topology.c lib/topology/topology.h
+	lib/topology/topology.h
+if HAVE_HWLOC
+libcore_la_SOURCES += lib/topology/hwloc.c
+else
+libcore_la_SOURCES += lib/topology/flat.c
+endif
 
 lib_LTLIBRARIES = libcollshim.la
 libcollshim_la_SOURCES =
 libcollshim_la_LIBADD = libcore.la
 # nodelete: the library has threads and an exit handler, so dlclose must not unmap it.
 libcollshim_la_LDFLAGS = -version-info $(ABI_VERSION) -Wl,-z,nodelete \
-	-Wl,--version-script=$(srcdir)/lib/collshim.map $(MPI_RPATH)
+	-Wl,--version-script=$(srcdir)/lib/collshim.map
 EXTRA_libcollshim_la_DEPENDENCIES = lib/collshim.map
 EXTRA_DIST += lib/collshim.map

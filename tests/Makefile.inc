@@ -45,10 +45,6 @@ tests_simulator_simulator_LDFLAGS = -no-install -Wl,--wrap=malloc,--wrap=calloc,
 	-Wl,--wrap=pthread_mutex_lock,--wrap=pthread_mutex_unlock \
 	-Wl,--wrap=memcpy,--wrap=cs_stream,--wrap=cs_fetch,--wrap=cs_flag_post,--wrap=cs_flag_await
 tests_simulator_simulator_LDADD = tests/libscenarios.la libcore.la
-if HAVE_LIBGLOO
-# Names no real file: it has automake link with the C++ compiler.
-nodist_EXTRA_tests_simulator_simulator_SOURCES = link.cc
-endif
 
 if HAVE_CRITERION
 check_LTLIBRARIES += tests/support/libjob.la
@@ -69,6 +65,6 @@ tests_suite_suite_LDADD = libcollshim.la \
 	tests/support/libjob.la tests/support/libreference.la -lm
 else
 check-local:
-	@echo 'make check needs Criterion: install libcriterion-dev and run configure again.' >&2
+	@echo 'make check needs Criterion (libcriterion-dev). Install it, and run configure again.' >&2
 	@exit 1
 endif

@@ -19,8 +19,5 @@ tools_collshim_SOURCES = \
 	tools/tune/trial.c tools/tune/trial.h \
 	tools/tune/tune.c
 
-dist_man1_MANS = tools/collshim.1
-if HAVE_MPI
-dist_man1_MANS += tools/collshim-bench.1
-endif
+dist_man1_MANS = tools/collshim.1 tools/collshim-bench.1
 EXTRA_DIST += tools/capabilities-page docs/capabilities.md docs/launching.md docs/tuning.md

@@ -8,9 +8,13 @@
 #include <string.h>
 
 static void print_text(const collshim_library_info *library) {
-    printf("collshim %s\n  MPI      %s\n  libgloo  %s\n  kernels  %s\n\nSettings\n",
-           library->version, library->mpi_version, library->has_libgloo ? "yes" : "no",
-           library->kernels);
+    printf("collshim %s\n  MPI      %s\n", library->version, library->mpi_version);
+    if (*library->mpi_path) {
+        printf("           %s, with the %s plug-in\n", library->mpi_path, library->mpi_abi);
+    }
+    printf("           %s\n  libgloo  %s\n  hwloc    %s\n  kernels  %s\n\nSettings\n",
+           library->mpi_reason, library->has_libgloo ? "yes" : "no",
+           library->has_hwloc ? "yes" : "no", library->kernels);
     collshim_setting_info setting = {.struct_size = sizeof setting};
     for (int i = 0; collshim_query_setting(i, &setting) == COLLSHIM_OK; i++) {
         const char *value = getenv(setting.name);
@@ -40,7 +44,11 @@ static void print_member(const char *before, const char *name, const char *value
 static void print_json(const collshim_library_info *library) {
     print_member("{\n  ", "version", library->version);
     print_member(",\n  ", "mpi", library->mpi_version);
+    print_member(",\n  ", "mpi_path", library->mpi_path);
+    print_member(",\n  ", "mpi_abi", library->mpi_abi);
+    print_member(",\n  ", "mpi_reason", library->mpi_reason);
     printf(",\n  \"libgloo\": %s", library->has_libgloo ? "true" : "false");
+    printf(",\n  \"hwloc\": %s", library->has_hwloc ? "true" : "false");
     print_member(",\n  ", "kernels", library->kernels);
     printf(",\n  \"settings\": [");
     collshim_setting_info setting = {.struct_size = sizeof setting};

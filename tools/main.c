@@ -38,7 +38,7 @@ static void print_usage(FILE *out) {
         int width = fprintf(out, "  %s %s", command->name, command->arguments);
         fprintf(out, "%*s%s\n", 36 - width, "", command->purpose);
     }
-    fputs("\nSee `man collshim`.\n", out);
+    fputs("\n`collshim COMMAND --help` says more, and `collshim info` lists the settings.\n", out);
 }
 
 static int dispatch(int argc, char **argv) {

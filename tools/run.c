@@ -14,7 +14,7 @@ static const char hand_over[] =
     "sys.path = [p for p in sys.path if p]\n" /* a folder named collshim here is not the package */
     "if not importlib.util.find_spec('collshim'):\n"
     "    sys.exit('collshim: `run` needs the Python package, which ' + sys.executable +\n"
-    "             ' lacks. Run `pip install .` in the collshim sources.')\n"
+    "             ' lacks. Install its wheel, or run `pip install .` in the sources.')\n"
     "runpy.run_module('collshim', run_name='__main__')\n";
 
 int run_command(int argc, char **argv) {

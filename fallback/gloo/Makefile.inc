@@ -1,12 +1,15 @@
-libcore_la_SOURCES += fallback/gloo/address.c fallback/gloo/gloo.h \
+libcore_la_SOURCES += fallback/gloo/address.c fallback/gloo/gloo.c fallback/gloo/gloo.h \
 	fallback/gloo/interfaces.c fallback/gloo/interfaces.h \
+	fallback/gloo/plugin.h \
 	fallback/gloo/probe.c fallback/gloo/probe.h \
 	fallback/gloo/room.c fallback/gloo/room.h
+EXTRA_DIST += fallback/gloo/plugin.map
 
-# A library of its own, so that without libgloo nothing is compiled or linked as C++.
 if HAVE_LIBGLOO
-noinst_LTLIBRARIES += fallback/gloo/libadapter.la
-fallback_gloo_libadapter_la_SOURCES = fallback/gloo/gloo.cpp
-# Named here because libtool drops -lstdc++ from a C++ library, and the programs link as C.
-libcore_la_LIBADD += fallback/gloo/libadapter.la -lgloo -lstdc++
+lib_LTLIBRARIES += libcollshim-gloo.la
+libcollshim_gloo_la_SOURCES = fallback/gloo/transport.cpp
+libcollshim_gloo_la_LIBADD = $(GLOO_LIBS)
+libcollshim_gloo_la_LDFLAGS = $(PLUGIN_LDFLAGS) \
+	-Wl,--version-script=$(srcdir)/fallback/gloo/plugin.map
+EXTRA_libcollshim_gloo_la_DEPENDENCIES = fallback/gloo/plugin.map
 endif

@@ -4,15 +4,7 @@
 
 #include <collshim.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 /* Fails, and names the limit, unless the process can open `count` more files. */
 collshim_status cs_require_descriptors(int count);
-
-#ifdef __cplusplus
-}
-#endif
 
 #endif

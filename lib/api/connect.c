@@ -1,7 +1,6 @@
 #include "lib/api/connect.h"
 
 #include "base/sized.h"
-#include "config.h"
 #include "fallback/gloo/gloo.h"
 #include "fallback/wait_threads.h"
 #include "lib/api/terms.h"
@@ -36,16 +35,9 @@ static collshim_status choose_transport(cs_job *job, const collshim_config *conf
     if (config->transport) {
         return take_transport(job, config->transport);
     }
-#ifdef HAVE_LIBGLOO
     CS_TRY(cs_gloo_create(&job->transport));
     job->libgloo = job->transport.context;
     return COLLSHIM_OK;
-#else
-    return cs_error(COLLSHIM_ERROR_LAUNCH,
-                    "this job needs Gloo, and collshim was built without it. Start the job with "
-                    "mpirun, or install libgloo-dev and build the C library again. The Python "
-                    "package never has libgloo; its PyTorch backend uses PyTorch's Gloo.");
-#endif
 }
 
 static collshim_status connect_nodes(cs_job *job, const collshim_config *config,

@@ -1,6 +1,5 @@
 #include "lib/api/job.h"
 
-#include "config.h"
 #include "fallback/gloo/gloo.h"
 #include "lib/control/service.h"
 #include "lib/p2p/p2p.h"
@@ -116,11 +115,9 @@ collshim_status cs_job_close(cs_job *job) {
     if (control->transport) {
         job->transport.disconnect(job->transport.context);
     }
-#ifdef HAVE_LIBGLOO
     if (job->libgloo) {
         cs_gloo_free(job->libgloo);
     }
-#endif
     if (job->mpi) {
         cs_mpi_close(job->mpi, !control->tainted);
     }

@@ -2,6 +2,7 @@
 #include "base/descriptors.h"
 #include "base/sized.h"
 #include "config.h"
+#include "fallback/gloo/gloo.h"
 #include "lib/api/environment.h"
 #include "lib/api/group.h"
 
@@ -54,10 +55,12 @@ collshim_status collshim_query_library(collshim_library_info *info) {
     const cs_kernel_set *kernels;
     CS_TRY(cs_environment_read(NULL, &config, &settings, &forced));
     CS_TRY(cs_environment_kernels(&settings, &kernels));
-    collshim_library_info answer = {.version = PACKAGE_VERSION, .kernels = kernels->name};
-    CS_TRY(cs_mpi_version_in_reach(&settings, &answer.mpi_version));
-#ifdef HAVE_LIBGLOO
-    answer.has_libgloo = true;
+    collshim_library_info answer = {.version = PACKAGE_VERSION,
+                                    .kernels = kernels->name,
+                                    .has_libgloo = cs_gloo_is_installed()};
+    CS_TRY(cs_mpi_describe_in_reach(&settings, &answer));
+#ifdef HAVE_HWLOC
+    answer.has_hwloc = true;
 #endif
     return cs_sized_write("collshim_library_info", info, &answer, sizeof answer);
 }

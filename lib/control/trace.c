@@ -8,6 +8,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { FORMAT_VERSION = 1 };
@@ -74,7 +75,7 @@ collshim_status cs_trace_write(const cs_members *group, const char *folder) {
         return cs_error(COLLSHIM_ERROR_ARGUMENT, "the name of the trace folder is too long");
     }
     /* Written under another name first, so that a failure never spoils an earlier record. */
-    snprintf(draft, sizeof draft, "%s.%d", path, (int)gettid());
+    snprintf(draft, sizeof draft, "%s.%d", path, (int)syscall(SYS_gettid));
     make_folders(path);
     FILE *file = fopen(draft, "we");
     bool written = file;

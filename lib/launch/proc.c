@@ -2,7 +2,6 @@
 
 #include "lib/launch/values.h"
 
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -41,6 +40,12 @@ int cs_proc_parent(int process) {
     cs_value_integer(cs_value_of(line ? line + strlen("PPid:") : NULL), 1, INT_MAX, &parent);
     free(line);
     return parent;
+}
+
+bool cs_proc_program(int process, char path[PATH_MAX]) {
+    char link[64];
+    snprintf(link, sizeof link, "/proc/%d/exe", process);
+    return realpath(link, path);
 }
 
 bool cs_proc_started_with(int process, const char *name) {

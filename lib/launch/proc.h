@@ -2,10 +2,14 @@
 #ifndef CS_LAUNCH_PROC_H
 #define CS_LAUNCH_PROC_H
 
+#include <limits.h>
 #include <stdbool.h>
 
 /* 0 if it cannot be told. */
 int cs_proc_parent(int process);
+
+/* Writes the path of the program that it runs. */
+bool cs_proc_program(int process, char path[PATH_MAX]);
 
 /* Whether /proc/PID/FILE, up to its first NUL, contains `part`. */
 bool cs_proc_file_has(int process, const char *file, const char *part);

@@ -1,37 +1,15 @@
 #include "lib/mpi/loader.h"
 
-#include "base/error.h"
 #include "base/text.h"
 #include "base/try.h"
-#include "config.h"
+#include "lib/mpi/search.h"
 
 #include <dlfcn.h>
-#include <libgen.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
-
-static const char *const PLUGINS[] = {
-    [CS_ABI_OPEN_MPI] = "openmpi", [CS_ABI_MPICH] = "mpich", [CS_ABI_STANDARD] = "standard"};
-
-/* What each family's library may be called, in the order to try. */
-static const char *const *const NAMES[] = {
-    [CS_OPEN_MPI] = (const char *[]){"libmpi.so.40", "libmpi_abi.so.1", NULL},
-    [CS_MPICH] = (const char *[]){"libmpi.so.12", "libmpich.so.12", "libmpi_cray.so.12",
-                                  "libmpi_abi.so.1", NULL}};
-
-/* A look for an MPI, and its result. */
-typedef struct choice {
-    cs_mpi_library mpi;
-    char plugin[PATH_MAX + 32];
-    char reason[CS_MESSAGE_BYTES / 2]; /* for that MPI, or for none */
-} choice;
-
-static char own_path[PATH_MAX];
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static choice chosen; /* fixed once cs_mpi_routines is set */
+static cs_mpi_choice chosen; /* fixed once cs_mpi_routines is set */
 const cs_mpi_plugin *_Atomic cs_mpi_routines;
 
 static void take_lock(void) {
@@ -42,69 +20,13 @@ static void drop_lock(void) {
     pthread_mutex_unlock(&lock);
 }
 
-/* Now, since the name may be relative to a folder that the program will leave. */
-__attribute__((constructor)) static void find_own_path(void) {
-    Dl_info self;
-    if (!dladdr(own_path, &self) || !realpath(self.dli_fname, own_path)) {
-        own_path[0] = '\0';
-    }
+__attribute__((constructor)) static void guard_lock(void) {
     pthread_atfork(take_lock, drop_lock, drop_lock);
 }
 
-/* Opens the library, and finds its plug-in beside this one. Close it even if this fails. */
-static collshim_status consider(const char *name, choice *look) {
-    CS_TRY(cs_mpi_library_open(name, &look->mpi));
-    char folder[PATH_MAX];
-    snprintf(folder, sizeof folder, "%s", own_path);
-    snprintf(look->plugin, sizeof look->plugin, "%s/libcollshim-mpi-%s.so", dirname(folder),
-             PLUGINS[look->mpi.abi]);
-    return access(look->plugin, R_OK) == 0
-               ? COLLSHIM_OK
-               : cs_error(COLLSHIM_ERROR_LAUNCH,
-                          "%s needs the plug-in %s, which collshim builds only where that MPI's "
-                          "headers are installed",
-                          look->mpi.version, look->plugin);
-}
-
-static void search_family(cs_mpi_family family, unsigned protocols, choice *look,
-                          cs_text *failures) {
-    for (const char *const *name = NAMES[family]; *name && !look->mpi.handle; name++) {
-        collshim_status status = consider(*name, look);
-        if (status != COLLSHIM_OK) {
-            cs_text_add(failures, "%s%s", failures->length ? "; " : "", collshim_last_error());
-        }
-        if (status != COLLSHIM_OK || look->mpi.family != family ||
-            !(look->mpi.protocols & protocols)) {
-            cs_mpi_library_close(&look->mpi);
-        }
-    }
-}
-
-/* Takes one that the launcher can start. Open MPI speaks only PMIx, and few MPICHs do. */
-static void search(const cs_settings *settings, choice *look) {
-    cs_text reason = cs_text_in(look->reason, sizeof look->reason);
-    unsigned protocols = cs_launch_protocols();
-    if (!protocols && settings->backend == COLLSHIM_BACKEND_MPI) {
-        protocols = CS_PMI | CS_PMIX;
-    }
-    cs_mpi_family usual = DEFAULT_MPI_FAMILY;
-    cs_mpi_family first = protocols == CS_PMIX ? CS_OPEN_MPI : usual;
-    if (protocols & CS_PMIX) {
-        search_family(first, protocols, look, &reason);
-        search_family(!first, protocols, look, &reason);
-    } else if (protocols) {
-        search_family(CS_MPICH, protocols, look, &reason);
-    }
-    if (look->mpi.handle || !reason.length) {
-        snprintf(look->reason, sizeof look->reason, "%s",
-                 look->mpi.handle ? "the dynamic linker found it first"
-                                  : "the launcher can start none that is here");
-    }
-}
-
 /* An MPI that is of no use stops only a job that it may have made part of a larger one. */
-static collshim_status take_programs_own(const char *path, choice *look) {
-    if (consider(path, look) == COLLSHIM_OK) {
+static collshim_status take_programs_own(const char *path, cs_mpi_choice *look) {
+    if (cs_mpi_consider(path, look) == COLLSHIM_OK) {
         snprintf(look->reason, sizeof look->reason,
                  "the program has loaded it, so COLLSHIM_MPI cannot replace it");
         return COLLSHIM_OK;
@@ -119,9 +41,9 @@ static collshim_status take_programs_own(const char *path, choice *look) {
                    : COLLSHIM_OK;
 }
 
-static collshim_status take_named(const char *name, choice *look) {
+static collshim_status take_named(const char *name, cs_mpi_choice *look) {
     snprintf(look->reason, sizeof look->reason, "COLLSHIM_MPI names it");
-    if (consider(name, look) == COLLSHIM_OK) {
+    if (cs_mpi_consider(name, look) == COLLSHIM_OK) {
         return COLLSHIM_OK;
     }
     cs_mpi_library_close(&look->mpi);
@@ -134,7 +56,7 @@ static collshim_status take_named(const char *name, choice *look) {
 }
 
 /* With no `settings`, looks only in the process. */
-static collshim_status choose(const cs_settings *settings, choice *look) {
+static collshim_status choose(const cs_settings *settings, cs_mpi_choice *look) {
     const char *path;
     CS_TRY(cs_mpi_in_process(&path));
     if (path) {
@@ -144,7 +66,9 @@ static collshim_status choose(const cs_settings *settings, choice *look) {
         return take_named(settings->mpi, look);
     }
     if (settings && !settings->no_mpi) {
-        search(settings, look);
+        unsigned protocols = cs_launch_protocols();
+        bool alone = !protocols && settings->backend == COLLSHIM_BACKEND_MPI;
+        cs_mpi_search(alone ? CS_PMI | CS_PMIX : protocols, look);
     }
     return COLLSHIM_OK;
 }
@@ -213,19 +137,27 @@ const char *cs_mpi_version(void) {
     return chosen.mpi.version;
 }
 
-collshim_status cs_mpi_version_in_reach(const cs_settings *settings, const char **version) {
-    static choice look; /* kept, since callers may keep its version */
+collshim_status cs_mpi_describe_in_reach(const cs_settings *settings, collshim_library_info *info) {
+    static cs_mpi_choice look; /* kept, since callers may keep its strings */
+    static char path[PATH_MAX];
     static bool found;
     cs_settings asking = *settings;
     asking.backend = COLLSHIM_BACKEND_MPI;
     collshim_status status = COLLSHIM_OK;
     take_lock();
     if (!cs_mpi_routines && !found) {
+        cs_text_copy(look.reason, sizeof look.reason, "COLLSHIM_MPI is none");
         status = choose(&asking, &look);
         found = look.mpi.handle;
+        cs_text_copy(path, sizeof path, found ? look.mpi.path : "");
         cs_mpi_library_close(&look.mpi);
     }
-    *version = cs_mpi_routines ? chosen.mpi.version : found ? look.mpi.version : "none";
+    const cs_mpi_choice *taken = cs_mpi_routines ? &chosen : &look;
+    bool any = cs_mpi_routines || found;
+    info->mpi_version = any ? taken->mpi.version : "none";
+    info->mpi_abi = any ? cs_mpi_abi_name(taken->mpi.abi) : "none";
+    info->mpi_path = cs_mpi_routines ? chosen.mpi.path : path;
+    info->mpi_reason = taken->reason;
     drop_lock();
     return settings->mpi[0] ? status : COLLSHIM_OK;
 }

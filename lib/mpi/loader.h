@@ -27,7 +27,7 @@ const char *cs_mpi_version(void);
 /* Call it before MPI_Init. */
 void cs_mpi_suit_launcher(void);
 
-/* Of the MPI that the `mpi` backend would take, or "none". It loads none for good. */
-collshim_status cs_mpi_version_in_reach(const cs_settings *settings, const char **version);
+/* Fills in the fields on the MPI that the `mpi` backend would take. It loads none for good. */
+collshim_status cs_mpi_describe_in_reach(const cs_settings *settings, collshim_library_info *info);
 
 #endif

@@ -8,6 +8,9 @@
 /* The levels of a machine, from the outermost. */
 enum { CS_PACKAGE, CS_NUMA_NODE, CS_CACHE, CS_DEPTHS };
 
+/* What is taken where the machine does not say. */
+enum { CS_USUAL_CHUNK = 256 << 10, CS_USUAL_SHARED_CACHE = 32 << 20 };
+
 /* Where a rank is bound: at each level a number for its domain, or -1 if it spans several. */
 typedef struct cs_site {
     int domains[CS_DEPTHS];

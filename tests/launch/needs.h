@@ -3,7 +3,6 @@
 #define TESTS_LAUNCH_NEEDS_H
 
 #include "config.h"
-#include "lib/mpi/libraries.h"
 #include "tests/support/job.h"
 
 #include <collshim.h>
@@ -19,8 +18,8 @@ static inline collshim_library_info library(void) {
 }
 
 static inline bool built_on_open_mpi(void) {
-    cs_mpi_family family = DEFAULT_MPI_FAMILY;
-    return family == CS_OPEN_MPI;
+    const char *name = strstr(CONFIGURED_MPIS, "/libmpi");
+    return name && name == strstr(CONFIGURED_MPIS, "/libmpi.so.40");
 }
 
 /* Leaving it out is a choice made at configure time, so this skips in CI too. */

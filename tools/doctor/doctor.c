@@ -72,6 +72,18 @@ static void examine_running_job(report *findings, job_facts job, collshim_group 
     free(all);
 }
 
+static void examine_library(report *findings, const collshim_library_info *library) {
+    report_finding(findings, FINE, "library", "collshim %s, %s kernels, %s libgloo",
+                   library->version, library->kernels, library->has_libgloo ? "with" : "without");
+    if (!library->has_hwloc) {
+        report_finding(findings, NOTE, "hwloc",
+                       "this build lacks it, so a node of several packages or caches is slower");
+        report_fix(findings, "install collshim's wheel, or build it again where hwloc.pc is found");
+    }
+    report_finding(findings, FINE, "MPI", "%s%s%s: %s", library->mpi_version,
+                   *library->mpi_path ? ", from " : "", library->mpi_path, library->mpi_reason);
+}
+
 static void examine(report *findings) {
     rank_facts own;
     job_facts job = {.launch = {.struct_size = sizeof job.launch}, .ranks = &own, .rank_count = 1};
@@ -82,9 +94,7 @@ static void examine(report *findings) {
         return;
     }
     findings->out = job.launch.rank == 0 ? stdout : NULL;
-    report_finding(findings, FINE, "library", "collshim %s, %s kernels, %s libgloo",
-                   library.version, library.kernels, library.has_libgloo ? "with" : "without");
-    report_finding(findings, FINE, "MPI", "%s", library.mpi_version);
+    examine_library(findings, &library);
     gather_own_facts(&own);
 
     const char *timeout = getenv("COLLSHIM_TIMEOUT");

@@ -1,19 +1,15 @@
 /* Built once for each MPI ABI. It is not linked to an MPI: the library loads one before it. */
 #include "lib/mpi/plugin/plugin.h"
 
-#ifdef CS_STANDARD_ABI
-#include "lib/mpi/plugin/standard_abi.h"
-#else
-#include <mpi.h>
-#endif
+#include "mpi_abi/mpi.h"
 
-#if defined(CS_STANDARD_ABI) || defined(OPEN_MPI)
-#define HANDLE pointer
-#else
+#ifdef FOR_MPICH
 #define HANDLE integer
+#else
+#define HANDLE pointer
 #endif
 
-_Static_assert((int)MPI_MAX_ERROR_STRING <= CS_MPI_ERROR_BYTES, "an error's text must fit");
+_Static_assert(MPI_MAX_ERROR_STRING <= CS_MPI_ERROR_BYTES, "an error's text must fit");
 
 /* A place for MPI to write a handle to. */
 static void *fresh(cs_mpi_handle *handle) {
@@ -212,18 +208,18 @@ static int collective(const cs_mpi_collective *call, cs_mpi_handle comm, const c
 
 /* An MPI given another's handle crashes or aborts, so the handle's form has to tell. */
 static bool adopt(void *passed, bool readable, cs_mpi_handle *comm) {
-#if defined(CS_STANDARD_ABI)
-    comm->pointer = passed;
-    return readable || passed == MPI_COMM_WORLD || passed == MPI_COMM_SELF ||
-           passed == MPI_COMM_NULL;
-#elif defined(OPEN_MPI) /* its objects start with their class */
+#if defined(FOR_OPEN_MPI) /* its objects start with their class */
     comm->pointer = passed;
     return readable && *(void **)passed == *(void **)MPI_COMM_WORLD;
-#else
+#elif defined(FOR_MPICH)
     const int kind_bits = 0x3c000000;
     *(MPI_Comm *)fresh(comm) = (int)(uintptr_t)passed;
     bool wide = (uintptr_t)passed >> 32;
     return !(wide && readable) && (comm->integer & kind_bits) == (MPI_COMM_WORLD & kind_bits);
+#else
+    comm->pointer = passed;
+    return readable || passed == MPI_COMM_WORLD || passed == MPI_COMM_SELF ||
+           passed == MPI_COMM_NULL;
 #endif
 }
 

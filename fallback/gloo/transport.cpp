@@ -1,15 +1,13 @@
 // Gloo cannot withdraw a transfer, and destroying its buffer stalls the whole connection once the
 // peer matches it. So a transfer that is abandoned stays posted until the transport disconnects.
-#include "fallback/gloo/gloo.h"
-
-#include "fallback/gloo/room.h"
-#include "fallback/peers.h"
+#include "fallback/gloo/plugin.h"
 
 #include <gloo/common/error.h>
 #include <gloo/transport/tcp/device.h>
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <csignal>
 #include <cstdlib>
 #include <list>
@@ -36,6 +34,12 @@ constexpr int spare_descriptors = 5;
 
 constexpr uint64_t probe_slot = UINT64_MAX; // above every tag
 
+std::atomic<const cs_gloo_host *> library_functions;
+
+const cs_gloo_host &library() {
+    return *library_functions;
+}
+
 struct Failure : std::runtime_error {
     Failure(collshim_status reason, const std::string &message)
         : std::runtime_error(message), status(reason) {}
@@ -44,7 +48,7 @@ struct Failure : std::runtime_error {
 
 void check(collshim_status status) {
     if (status != COLLSHIM_OK) {
-        throw Failure(status, collshim_last_error());
+        throw Failure(status, library().last_error());
     }
 }
 
@@ -76,13 +80,13 @@ template <typename Action> collshim_status guarded(const Action &action) {
         action();
         return COLLSHIM_OK;
     } catch (const Failure &failure) {
-        return collshim_set_error(failure.status, failure.what());
+        return library().set_error(failure.status, failure.what());
     } catch (const std::bad_alloc &) {
-        return collshim_set_error(COLLSHIM_ERROR_NO_MEMORY, "out of memory in Gloo");
+        return library().set_error(COLLSHIM_ERROR_NO_MEMORY, "out of memory in Gloo");
     } catch (const gloo::IoException &error) {
-        return collshim_set_error(COLLSHIM_ERROR_PEER_LOST, error.what());
+        return library().set_error(COLLSHIM_ERROR_PEER_LOST, error.what());
     } catch (const std::exception &error) {
-        return collshim_set_error(COLLSHIM_ERROR_SYSTEM, error.what());
+        return library().set_error(COLLSHIM_ERROR_SYSTEM, error.what());
     }
 }
 
@@ -102,15 +106,15 @@ struct Peers : cs_peers {
         collshim_status status = guarded(step);
         std::chrono::duration<double> spent = std::chrono::steady_clock::now() - start;
         cs_peers rest{size, rendezvous, std::max(timeout - spent.count(), timeout / 4)};
-        check(cs_peers_agree(&rest, status));
+        check(library().peers_agree(&rest, status));
     }
 };
 
 // Every rank's, so that a failure to connect can name both ends.
 std::vector<std::string> choose_addresses(const Peers &peers) {
     std::array<char, COLLSHIM_ADDRESS_BYTES> own{};
-    check(collshim_choose_address(peers.size, peers.rendezvous, peers.timeout,
-                                  std::getenv("MASTER_ADDR"), own.data(), own.size()));
+    check(library().choose_address(peers.size, peers.rendezvous, peers.timeout,
+                                   std::getenv("MASTER_ADDR"), own.data(), own.size()));
     std::vector<std::string> addresses;
     for (const auto &address : peers.exchange(own)) {
         addresses.emplace_back(address.data());
@@ -171,7 +175,7 @@ std::shared_ptr<gloo::transport::Device> create_device(const std::string &host) 
 }
 
 std::shared_ptr<gloo::transport::Context> listen_at(const std::string &host, const Peers &peers) {
-    check(cs_require_descriptors(peers.size - 1 + spare_descriptors));
+    check(library().require_descriptors(peers.size - 1 + spare_descriptors));
     auto context = create_device(host)->createContext(peers.rank, peers.size);
     // Half the timeout is left for telling the others. Gloo waits five times as long as it is told.
     double seconds = std::min(peers.timeout / 2, longest_connect_seconds) / 5;
@@ -336,24 +340,28 @@ bool release(void *context, void *handle) {
     return safe;
 }
 
-} // namespace
-} // namespace cs_gloo
-
-collshim_status cs_gloo_create(collshim_transport *transport) {
+collshim_status create(const cs_gloo_host *host, collshim_transport *transport) {
+    library_functions = host;
     *transport = collshim_transport{};
     transport->struct_size = sizeof *transport;
     transport->max_tag = INT32_MAX;
-    transport->connect = cs_gloo::connect;
-    transport->disconnect = cs_gloo::disconnect;
-    transport->send = cs_gloo::send;
-    transport->recv = cs_gloo::recv;
-    transport->wait = cs_gloo::wait;
-    transport->interrupt = cs_gloo::interrupt;
-    transport->release = cs_gloo::release;
+    transport->connect = connect;
+    transport->disconnect = disconnect;
+    transport->send = send;
+    transport->recv = recv;
+    transport->wait = wait;
+    transport->interrupt = interrupt;
+    transport->release = release;
     transport->resumable = true;
-    return cs_gloo::guarded([&] { transport->context = new cs_gloo::Transport; });
+    return guarded([&] { transport->context = new Transport; });
 }
 
-void cs_gloo_free(void *context) {
-    delete static_cast<cs_gloo::Transport *>(context);
+void destroy(void *context) {
+    delete static_cast<Transport *>(context);
 }
+
+} // namespace
+} // namespace cs_gloo
+
+extern "C" const cs_gloo_plugin collshim_gloo_plugin = {CS_GLOO_PLUGIN_VERSION, cs_gloo::create,
+                                                        cs_gloo::destroy};

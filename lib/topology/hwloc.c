@@ -7,7 +7,7 @@
 #include <pthread.h>
 #include <stdbool.h>
 
-enum { SMALLEST_CHUNK = 64 << 10, LARGEST_CHUNK = 256 << 10, USUAL_SHARED_CACHE = 32 << 20 };
+enum { SMALLEST_CHUNK = 64 << 10, LARGEST_CHUNK = CS_USUAL_CHUNK };
 
 /* A step touches its input, its output, and shared memory each way. */
 enum { CHUNKS_PER_CACHE = 4 };
@@ -42,7 +42,7 @@ static hwloc_obj_t find_cache(hwloc_obj_type_t level) {
 size_t cs_topology_chunk(void) {
     hwloc_obj_t cache = find_cache(HWLOC_OBJ_L2CACHE);
     if (!cache) {
-        return LARGEST_CHUNK;
+        return CS_USUAL_CHUNK;
     }
     size_t threads = (size_t)hwloc_bitmap_weight(cache->cpuset);
     size_t chunk = cache->attr->cache.size / cs_max(threads, 1) / CHUNKS_PER_CACHE;
@@ -51,7 +51,7 @@ size_t cs_topology_chunk(void) {
 
 size_t cs_topology_shared_cache(void) {
     hwloc_obj_t cache = find_cache(HWLOC_OBJ_L3CACHE);
-    return cache ? cache->attr->cache.size : USUAL_SHARED_CACHE;
+    return cache ? cache->attr->cache.size : CS_USUAL_SHARED_CACHE;
 }
 
 /* To free. NULL if hwloc has failed. */
