@@ -9,6 +9,8 @@ from ._library import Error
 from ._queries import Capability, GroupInfo, query_capability
 from ._request import Request
 
+__version__ = "0.1.0"
+
 __all__ = [
     "Capability",
     "Error",

@@ -24,7 +24,7 @@ def collshim_bench() -> NoReturn:
 
 def become_native(program: str) -> NoReturn:
     try:
-        library()  # its message names the missing package, and the loader's would not
+        library()  # its message says what to do, and the loader's would not
     except Error as error:
         sys.exit(str(error))
     become([str(NATIVE / "bin" / program), *sys.argv[1:]], os.environ)

@@ -10,8 +10,6 @@ from . import _abi
 NATIVE = Path(__file__).parent / "_native"
 LIBRARY = NATIVE / "lib/libcollshim.so.0"
 
-DEBIAN_PACKAGES = {"libhwloc": "libhwloc15"}
-
 
 class Error(RuntimeError):
     """A call was refused or failed. `status` names the collshim_status, such as "timeout"."""
@@ -26,19 +24,13 @@ def library() -> ctypes.CDLL:
     try:
         loaded = ctypes.CDLL(str(LIBRARY))
     except OSError as error:
-        raise Error(explain_load_failure(str(error))) from None
+        raise Error(
+            f"collshim cannot load its library: {error}. A package that was built from source "
+            "needs the libraries of the machine that built it. Put their folder on "
+            "LD_LIBRARY_PATH, build the package again here, or install its wheel."
+        ) from None
     _abi.declare(loaded)
     return loaded
-
-
-def explain_load_failure(reason: str) -> str:
-    for prefix, package in DEBIAN_PACKAGES.items():
-        if reason.startswith(prefix):
-            return (
-                f"collshim cannot load {reason}. Install it (apt install {package}), or add its "
-                "folder to LD_LIBRARY_PATH."
-            )
-    return f"collshim cannot load its library: {reason}. Reinstall the package on this machine."
 
 
 def check(status: int) -> None:
