@@ -8,7 +8,8 @@ from . import _compile
 
 parser = argparse.ArgumentParser(
     prog="python -m collshim.torch",
-    description="Compiles the PyTorch adapter for the installed torch, and prints its path.",
+    description="Prints the path of the PyTorch adapter for the installed torch. Compiles it "
+    "first, unless the package or the cache has it.",
 )
 parser.add_argument(
     "--in-package",
@@ -16,8 +17,7 @@ parser.add_argument(
     help="put it inside the installed package, for all who use this Python environment, and not "
     "in the cache folder (COLLSHIM_CACHE_DIR)",
 )
-folder = _compile.IN_PACKAGE if parser.parse_args().in_package else _compile.cache_folder()
 try:
-    print(_compile.ensure_compiled(folder))
+    print(_compile.load(in_package=parser.parse_args().in_package).path)
 except Error as error:
     sys.exit(str(error))

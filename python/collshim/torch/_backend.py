@@ -4,17 +4,16 @@ import atexit
 import functools
 from typing import Any
 
-import torch
 import torch.distributed as dist
 
 from .. import _run
 from .._exit import uncaught_error
 from .._queries import query_group
 from . import _rendezvous, _world
-from ._compile import adapter, say
+from ._adapter import CPU, adapter
+from ._compile import say
 
 NAME = "collshim"
-CPU = torch.device("cpu")
 
 
 def register() -> None:
@@ -31,14 +30,14 @@ def world_or_subgroup(options: Any) -> _world.Backend:
     members = options.global_ranks_in_group  # empty for the default group
     parent = backend_of(dist.group.WORLD) if members else None
     if parent is not None:
-        return adapter().create_subgroup(parent, members, _world.chosen(options.timeout))
+        return adapter().create_subgroup(parent, _world.seconds_of(options.timeout), *members)
 
     world = None if members else _rendezvous.claim_world(options.store)
     if world is None:
         place = options.group_rank, options.group_size
         world = _world.meet_in_store(options.store, *place, options.timeout)
     if _run.is_active() and world.rank() == 0:
-        info = query_group(world.handle())
+        info = query_group(adapter().handle(world))
         announce(world.size(), info.backend, info.reason)
     return world
 
@@ -65,11 +64,11 @@ def handle_of(group: dist.ProcessGroup | None) -> int:
         if isinstance(group, dist.ProcessGroup):
             problem += f": its backend is {group._get_backend_name()}"
         raise ValueError(problem)
-    return int(backend.handle())
+    return int(adapter().handle(backend))
 
 
 @atexit.register
 def settle_at_exit() -> None:
     """A callback that runs while the interpreter shuts down would abort the process."""
     if adapter.cache_info().currsize:
-        adapter().settle(uncaught_error())
+        adapter().settle(uncaught_error() or "")

@@ -1,142 +1,122 @@
-"""Compiles the c10d adapter against the installed torch, once for each build of torch."""
+"""Finds the c10d adapter for the installed torch, and compiles it if there is none yet."""
 
 import contextlib
+import ctypes
 import fcntl
-import functools
-import hashlib
-import importlib.util
-import os
 import shlex
 import shutil
 import subprocess
 import sys
-import sysconfig
 import tempfile
 import time
 from pathlib import Path
-from types import ModuleType
+from typing import Any, NamedTuple
 
 import torch
 
-from .._library import LIBRARY, NATIVE, Error, library
+from .._adapter_build import Recipe, compiler
+from .._library import NATIVE, Error, library
+from . import _cache
 
-MODULE = "collshim_adapter"
-SOURCES = Path(__file__).parent / "adapter"
-IN_PACKAGE = NATIVE / "adapters"
-TORCH = Path(torch.__file__).parent
-ELSEWHERE = "or compile it on another machine with `python -m collshim.torch --in-package`"
+ELSEWHERE = "compile it on another machine with `python -m collshim.torch --in-package`"
 
 
-@functools.cache
-def adapter() -> ModuleType:
+class Loaded(NamedTuple):
+    path: Path
+    start: Any  # collshim_adapter_start
+
+
+def load(*, in_package: bool = False) -> Loaded:
+    """Takes an adapter from the package, or else compiles one into a cache or into the package."""
     library()  # the adapter finds it, like torch's libraries, already loaded
-    path = IN_PACKAGE / file_name()
-    if not path.exists():
-        path = ensure_compiled(cache_folder())
-    spec = importlib.util.spec_from_file_location(MODULE, path)
-    assert spec is not None and spec.loader is not None
+    recipe = Recipe(Path(torch.__file__).parent, NATIVE)
+    refusal = ""
+    if (name := recipe.shipped_name()) and (recipe.package_folder / name).exists():
+        try:
+            return open_adapter(recipe.package_folder / name)
+        except OSError as error:
+            refusal = f"\nThe adapter that came with the package does not load here: {error}"
     try:
-        module = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
-    except ImportError as error:
-        raise Error(
-            f"the PyTorch adapter does not load: {error}. Delete {path} to rebuild it."
-        ) from None
-    return module
-
-
-def cache_folder() -> Path:
-    if chosen := os.environ.get("COLLSHIM_CACHE_DIR", "").strip():
-        return Path(chosen).expanduser().absolute()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "collshim")
-
-
-def file_name() -> str:
-    """Changes with everything that the compiled code depends on."""
-    torch_size = (TORCH / "lib/libtorch_cpu.so").stat().st_size
-    digest = hashlib.sha256(f"{torch.version.git_version} {torch_size} {flags()}".encode())
-    for source in sorted(SOURCES.glob("*pp")) + sorted((NATIVE / "include").rglob("*.h")):
-        digest.update(source.read_bytes())
-    suffix = sysconfig.get_config_var("EXT_SUFFIX")
-    return f"torch-{torch.__version__}-{digest.hexdigest()[:16]}{suffix}"
-
-
-def ensure_compiled(folder: Path) -> Path:
-    path = folder / file_name()
-    if path.exists():
-        return path
+        path = locally_compiled(recipe, in_package)
+    except Error as error:
+        raise Error(f"{error}{refusal}") from None
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with path.with_suffix(".lock").open("w") as lock:
-            # Where the file system has no locks each rank compiles, and the rename keeps that safe.
-            with contextlib.suppress(OSError):
-                fcntl.flock(lock, fcntl.LOCK_EX)
-            if not path.exists():
-                compile_to(path)
+        return open_adapter(path)
     except OSError as error:
         raise Error(
-            f"the PyTorch adapter cannot be written to {folder}: {error.strerror}. Set "
-            f"COLLSHIM_CACHE_DIR to a writable folder, {ELSEWHERE}."
+            f"the PyTorch adapter does not load: {error}. Delete {path} to rebuild it, or if "
+            "programs may not run from that folder, set COLLSHIM_CACHE_DIR to another."
         ) from None
+
+
+def open_adapter(path: Path) -> Loaded:
+    return Loaded(path, ctypes.PyDLL(str(path)).collshim_adapter_start)
+
+
+def locally_compiled(recipe: Recipe, in_package: bool) -> Path:
+    name = recipe.local_name()
+    if in_package or (recipe.package_folder / name).exists():
+        folder: Path | None = recipe.package_folder
+    else:
+        folder = _cache.chosen_folder()
+    if folder is None and (home := _cache.home_folder()):
+        with contextlib.suppress(OSError):
+            return ensure_compiled(recipe, home / name)
+    try:
+        if folder is None:
+            folder = _cache.temporary_folder()
+            _cache.make_private(folder / name)
+        return ensure_compiled(recipe, folder / name)
+    except OSError as error:
+        raise Error(
+            f"the PyTorch adapter cannot be written to {folder or 'a temporary folder'}: "
+            f"{error.strerror or error}. Set COLLSHIM_CACHE_DIR to a writable folder, or "
+            f"{ELSEWHERE}."
+        ) from None
+
+
+def ensure_compiled(recipe: Recipe, path: Path) -> Path:
+    if path.exists():
+        return path
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.with_suffix(".lock").open("w") as lock:
+        # Where the file system has no locks each rank compiles, and the rename keeps that safe.
+        with contextlib.suppress(OSError):
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        if not path.exists():
+            compile_to(recipe, path)
     return path
 
 
-def compile_to(path: Path) -> None:
-    command = compile_command()
-    say(f"compiling the adapter for torch {torch.__version__}. This is done once.")
-    start = time.monotonic()
+def compile_to(recipe: Recipe, path: Path) -> None:
+    if not shutil.which(compiler()[0]):
+        raise Error(
+            f"the PyTorch adapter for torch {recipe.version} needs a C++ compiler, and "
+            f"{compiler()[0]} was not found. Get one from a module, conda's cxx-compiler or the "
+            f"system's packages, and set CXX if it has another name; or {ELSEWHERE}."
+            + other_releases(recipe)
+        )
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+        say(f"compiling the adapter for torch {recipe.version}. This is done once.")
+        start = time.monotonic()
         output = Path(scratch, path.name)
-        result = subprocess.run([*command, "-o", output], capture_output=True, check=False)
+        command = recipe.command(output)
+        result = subprocess.run(command, capture_output=True, check=False)
         if result.returncode != 0:
             raise Error(
-                f"the adapter does not compile against torch {torch.__version__}. It needs torch "
-                f"2.5 or later and a C++20 compiler, which CXX selects.\n{shlex.join(command)}\n"
-                + result.stderr.decode(errors="replace")[:4000]
+                f"the adapter does not compile against torch {recipe.version}. It needs torch "
+                f"2.5 or later and a C++20 compiler, which CXX selects.{other_releases(recipe)}\n"
+                f"{shlex.join(command)}\n" + result.stderr.decode(errors="replace")[:4000]
             )
         output.replace(path)
     say(f"compiled {path} in {time.monotonic() - start:.0f} s")
 
 
+def other_releases(recipe: Recipe) -> str:
+    releases = " and ".join(recipe.shipped_releases())
+    return releases and f" This install carries adapters for PyPI's torch {releases}."
+
+
 def say(message: str) -> None:
     sys.stderr.write(f"collshim: {message}\n")
     sys.stderr.flush()
-
-
-def flags() -> list[str]:
-    abi = [f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}"]
-    # Modules share pybind11's types only if these agree. Older releases of torch name theirs.
-    for name in ("PYBIND11_COMPILER_TYPE", "PYBIND11_STDLIB", "PYBIND11_BUILD_ABI"):
-        if (value := getattr(torch._C, f"_{name}", None)) is not None:
-            abi.append(f'-D{name}="{value}"')
-    return ["-std=c++20", "-O2", "-DNDEBUG", "-shared", "-fPIC", "-fvisibility=hidden", *abi]
-
-
-def compile_command() -> list[str]:
-    compiler = shlex.split(os.environ.get("CXX", "")) or ["c++"]
-    if not shutil.which(compiler[0]):
-        raise Error(
-            f"the PyTorch adapter needs a C++ compiler, and {compiler[0]} was not found. Install "
-            f"one (apt install g++), {ELSEWHERE}."
-        )
-    python_headers = Path(sysconfig.get_path("include"))
-    if not (python_headers / "Python.h").exists():
-        raise Error(
-            f"the PyTorch adapter needs {python_headers}/Python.h. Install it (apt install "
-            f"python3-dev), {ELSEWHERE}."
-        )
-    # conda keeps torch's headers beside the lib folder that holds its real libraries.
-    prefix = (TORCH / "lib/libtorch_cpu.so").resolve().parent.parent
-    headers = dict.fromkeys([TORCH / "include", prefix / "include", python_headers])
-    return [
-        *compiler,
-        *flags(),
-        f"-I{NATIVE / 'include'}",
-        *(f"-I{folder}" for folder in headers),
-        str(SOURCES / "module.cpp"),
-        str(LIBRARY),
-        f"-L{TORCH / 'lib'}",
-        "-ltorch_python",
-        "-ltorch_cpu",
-        "-lc10",
-    ]

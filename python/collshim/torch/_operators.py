@@ -3,12 +3,15 @@
 Their kernels are in the adapter. Outside a compiler or a tracer the adapter is called directly.
 """
 
+import functools
+import weakref
+
 import torch
 import torch.distributed as dist
 from torch.compiler import is_dynamo_compiling
 
 from . import _backend
-from ._compile import adapter
+from ._adapter import adapter, address_of
 
 SUM = dist.ReduceOp.SUM
 REDUCTIONS = {
@@ -25,6 +28,9 @@ SCHEMAS = {
 # rank does not use, and could order independent calls differently on different ranks.
 with torch.inference_mode(False):
     ORDER = torch.zeros(1, device="cpu")
+
+# By the id of a group, which keeps its backend alive. A WeakKeyDictionary would slow every call.
+targets: dict[int, tuple[int, object]] = {}
 
 operators = torch.library.Library("collshim", "DEF")
 for name, arguments in SCHEMAS.items():
@@ -44,7 +50,7 @@ def all_reduce(
     name = "sum" if op is SUM else reduction_name(op)
     if group is None:
         group = world()
-    if is_dynamo_compiling() or not adapter().all_reduce(tensor, name, group):
+    if is_dynamo_compiling() or not adapter().all_reduce(tensor, name, target(group)):
         torch.ops.collshim.all_reduce_(tensor, name, *last_arguments(group, tensor))
     return tensor
 
@@ -55,7 +61,7 @@ def all_gather_into_tensor(
     """Fills `output` with every rank's `input`, in rank order, and returns it."""
     if group is None:
         group = world()
-    if is_dynamo_compiling() or not adapter().all_gather(output, input, group):
+    if is_dynamo_compiling() or not adapter().all_gather(output, input, target(group)):
         last = last_arguments(group, output, input)
         torch.ops.collshim.all_gather_into_tensor_(output, input, *last)
     return output
@@ -71,7 +77,7 @@ def reduce_scatter_tensor(
     name = "sum" if op is SUM else reduction_name(op)
     if group is None:
         group = world()
-    if is_dynamo_compiling() or not adapter().reduce_scatter(output, input, name, group):
+    if is_dynamo_compiling() or not adapter().reduce_scatter(output, input, name, target(group)):
         last = last_arguments(group, output, input)
         torch.ops.collshim.reduce_scatter_tensor_(output, input, name, *last)
     return output
@@ -82,6 +88,17 @@ def world() -> dist.ProcessGroup:
     if group is None:
         raise ValueError('there is no process group yet; call init_process_group("collshim")')
     return group
+
+
+def target(group: dist.ProcessGroup) -> int:
+    """The address of the group's backend, for a direct call. Zero if that is not collshim."""
+    key = id(group)
+    if key not in targets:
+        backend = _backend.backend_of(group)
+        if backend is None:
+            return 0
+        targets[key] = address_of(backend), weakref.ref(group, functools.partial(targets.pop, key))
+    return targets[key][0]
 
 
 def reduction_name(op: dist.ReduceOp | str) -> str:

@@ -14,11 +14,11 @@ from .._group import init
 from .._library import Error, check, library, value_of
 from .._queries import query_group
 from . import _gloo
-from ._compile import adapter
+from ._adapter import adapter
 from ._store import StoreExchange, innermost, open_store
 from ._together import Exchange
 
-Backend = Any  # the adapter's class, which exists only once it is compiled
+Backend = Any  # c10d's class, which torch.distributed does not export
 UNSET = timedelta(0)
 LONGEST_SECONDS = 2e6  # torch polls with milliseconds in an int
 
@@ -27,6 +27,11 @@ def chosen(timeout: timedelta) -> timedelta:
     """torch passes its default where the program gave none, and COLLSHIM_TIMEOUT wins over that."""
     is_default = timeout == dist.constants.default_pg_timeout
     return UNSET if is_default and os.environ.get("COLLSHIM_TIMEOUT", "").strip() else timeout
+
+
+def seconds_of(timeout: timedelta) -> float:
+    """The same choice for the library, in torch's whole milliseconds. Zero leaves it unset."""
+    return max(chosen(timeout) // timedelta(milliseconds=1), 0) / 1000
 
 
 def for_store(timeout: timedelta) -> timedelta:
@@ -52,7 +57,7 @@ def meet_in_store(store: dist.Store, rank: int, size: int, timeout: timedelta) -
         )
 
     try:
-        world = create_world(rank, size, chosen(timeout), over_store, connect)
+        world = create_world(rank, size, seconds_of(timeout), over_store, connect)
     except dist.DistBackendError:
         over_store.leave()
         raise
@@ -73,9 +78,9 @@ def meet_without_store(rank: int, size: int, timeout: timedelta) -> tuple[Backen
             dist.PrefixStore("collshim", store), exchange, rank, size, address, seconds
         )
 
-    world = adapter().create_world(rank, size, chosen(timeout), None, connect)
+    world = adapter().create_world(rank, size, seconds_of(timeout), None, connect)
     if store is None:
-        info = query_group(world.handle())
+        info = query_group(adapter().handle(world))
         address = "127.0.0.1" if info.nodes == 1 else address_for_store(world, info.timeout)
         store = open_store(exchange_over(world), rank, address, info.timeout)
     return world, store
@@ -100,11 +105,13 @@ def address_for_store(world: Backend, timeout: float) -> str:
 
 
 def exchange_over(world: Backend) -> Exchange:
+    handle = adapter().handle(world)
+
     def exchange(mine: bytes, _: float) -> bytes:
         gathered = create_string_buffer(len(mine) * world.size())
         check(
             library().collshim_all_gather_into_tensor(
-                world.handle(), mine, gathered, len(mine), value_of("dtype", "uint8"), None
+                handle, mine, gathered, len(mine), value_of("dtype", "uint8"), None
             )
         )
         return gathered.raw

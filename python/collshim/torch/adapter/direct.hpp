@@ -2,53 +2,55 @@
 // small collective does.
 #pragma once
 
+#include "binding.hpp"
 #include "operators.hpp"
 
-#include <torch/csrc/distributed/c10d/ProcessGroup.hpp>
-
 #include <ATen/PythonTorchFunctionTLS.h>
-#include <pybind11/pybind11.h>
 
 namespace collshim_torch {
 
-namespace py = pybind11;
-
 // Each call returns false, having done nothing, unless its arguments are ordinary and nothing such
-// as a tracer watches the dispatcher. The caller then uses the operator.
+// as a tracer watches the dispatcher. The caller then uses the operator. The last argument is the
+// address of a backend that the caller keeps alive, or zero.
 class Direct {
 public:
-    static void define(py::module_ &module) {
-        tensor_type_ = py::object(py::module_::import("torch").attr("Tensor")).release();
-        cdata_ = PyUnicode_InternFromString("_cdata");
-        module.def("all_reduce", [](py::handle tensor, std::string_view op, py::handle group) {
-            return call(
-                group, [op](auto &...given) { all_reduce(given..., op); }, unpack(tensor));
-        });
-        module.def("all_gather", [](py::handle output, py::handle input, py::handle group) {
-            return call(group, all_gather, unpack(output), unpack(input));
-        });
-        module.def("reduce_scatter",
-                   [](py::handle output, py::handle input, std::string_view op, py::handle group) {
-                       return call(
-                           group, [op](auto &...given) { reduce_scatter(given..., op); },
-                           unpack(output), unpack(input));
-                   });
+    static void define(PyObject *module) {
+        tensor_type_ = python::checked(PyObject_GetAttrString(module, "tensor_type"));
+        cdata_ = python::checked(PyUnicode_InternFromString("_cdata"));
+        Binding::define<call_all_reduce>(module, "all_reduce");
+        Binding::define<call_all_gather>(module, "all_gather");
+        Binding::define<call_reduce_scatter>(module, "reduce_scatter");
     }
 
 private:
+    // (tensor, op, backend)
+    static python::Object call_all_reduce(python::Arguments given) {
+        const char *op = python::to_text(given[1]);
+        auto kernel = [op](auto &...first) { all_reduce(first..., op); };
+        return call(given[2], kernel, unpack(given[0]));
+    }
+
+    // (output, input, backend)
+    static python::Object call_all_gather(python::Arguments given) {
+        return call(given[2], all_gather, unpack(given[0]), unpack(given[1]));
+    }
+
+    // (output, input, op, backend)
+    static python::Object call_reduce_scatter(python::Arguments given) {
+        const char *op = python::to_text(given[2]);
+        auto kernel = [op](auto &...first) { reduce_scatter(first..., op); };
+        return call(given[3], kernel, unpack(given[0]), unpack(given[1]));
+    }
+
     template <typename Kernel, typename... Each>
-    static bool call(py::handle group, Kernel kernel, const Each &...tensors) {
-        if (is_watched() || !(tensors.defined() && ...)) {
-            return false;
+    static python::Object call(PyObject *address, Kernel kernel, const Each &...tensors) {
+        auto *backend = dynamic_cast<Backend *>(python::to_pointer<c10d::Backend>(address));
+        bool ordinary = backend != nullptr && !is_watched() && (tensors.defined() && ...);
+        if (ordinary) {
+            python::WithoutGil others_may_run;
+            kernel(*backend, tensors...);
         }
-        c10::intrusive_ptr<c10d::Backend> any = cpu_backend(group);
-        auto *backend = dynamic_cast<Backend *>(any.get());
-        if (backend == nullptr) {
-            return false;
-        }
-        py::gil_scoped_release others_may_run;
-        kernel(*backend, tensors...);
-        return true;
+        return python::own(PyBool_FromLong(ordinary));
     }
 
     static bool is_watched() {
@@ -57,13 +59,13 @@ private:
                at::impl::torch_function_mode_enabled();
     }
 
-    // Undefined for anything but a dense CPU tensor. torch's header for this conversion would bring
-    // in all of TorchScript.
-    static at::Tensor unpack(py::handle object) {
-        if (!py::type::handle_of(object).is(tensor_type_)) {
+    // Undefined for anything but a dense CPU tensor.
+    static at::Tensor unpack(PyObject *object) {
+        if (python::own(PyObject_Type(object)).get() != tensor_type_) {
             return {};
         }
-        auto *impl = static_cast<c10::TensorImpl *>(PyLong_AsVoidPtr(object.attr(cdata_).ptr()));
+        python::Object address = python::own(PyObject_GetAttr(object, cdata_));
+        auto *impl = python::to_pointer<c10::TensorImpl>(address.get());
         constexpr c10::DispatchKeySet ordinary(
             {c10::DispatchKey::CPU, c10::DispatchKey::AutogradCPU,
              c10::DispatchKey::ADInplaceOrView, c10::DispatchKey::AutocastCPU});
@@ -74,16 +76,7 @@ private:
             c10::intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl>::reclaim_copy(impl));
     }
 
-    static c10::intrusive_ptr<c10d::Backend> cpu_backend(py::handle group) {
-        try {
-            auto *whole = group.cast<c10d::ProcessGroup *>();
-            return whole == nullptr ? nullptr : whole->getBackend(at::kCPU);
-        } catch (const std::exception &) { // it is no group, or has no backend for the CPU
-            return nullptr;
-        }
-    }
-
-    static inline py::handle tensor_type_, cdata_;
+    static inline PyObject *tensor_type_, *cdata_;
 };
 
 } // namespace collshim_torch

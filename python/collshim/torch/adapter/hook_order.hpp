@@ -1,7 +1,8 @@
 // Keeps the collectives of DDP's Python communication hooks in one order on all ranks.
 #pragma once
 
-#include <Python.h>
+#include "python.hpp"
+
 #include <torch/csrc/autograd/graph_task.h>
 
 #include <atomic>

@@ -1,169 +1,202 @@
-// The Python module. The adapter is one translation unit, since torch's headers take most of the
+// What Python calls. The adapter is one translation unit, since torch's headers take most of the
 // time that a user waits for it to compile.
 #include "direct.hpp"
 #include "gloo_transport.hpp"
 #include "pool.hpp"
 
-#include <pybind11/chrono.h>
-#include <pybind11/pybind11.h>
-#include <pybind11/stl.h>
 #include <unistd.h>
-
-// As in torch/csrc/utils/pybind.h, which would bring in all of TorchScript.
-PYBIND11_DECLARE_HOLDER_TYPE(T, c10::intrusive_ptr<T>, true)
 
 namespace collshim_torch {
 namespace {
 
-// Guarded by the GIL. A forked child has none of its parent's groups.
-std::vector<c10::weak_intrusive_ptr<Backend>> adopted;
-pid_t adopter;
+using python::Arguments;
+using python::Object;
 
-BackendPtr adopt(collshim_group *group) {
+std::mutex adopted_mutex; // a free-threaded Python has no GIL to guard the list
+std::vector<c10::weak_intrusive_ptr<Backend>> adopted;
+std::atomic<pid_t> adopter; // a forked child has none of its parent's groups
+
+Object adopt(collshim_group *group) {
     auto backend = c10::make_intrusive<Backend>(group);
-    std::erase_if(adopted, [](const auto &weak) { return adopter != getpid() || weak.expired(); });
-    adopted.emplace_back(backend);
-    adopter = getpid();
+    {
+        std::lock_guard lock(adopted_mutex);
+        std::erase_if(adopted,
+                      [](const auto &weak) { return adopter != getpid() || weak.expired(); });
+        adopted.emplace_back(backend);
+        adopter = getpid();
+    }
+    return Binding::from_backend(*backend);
+}
+
+BackendPtr to_ours(PyObject *object) {
+    auto backend = c10::dynamic_intrusive_pointer_cast<Backend>(Binding::to_backend(object));
+    if (!backend) {
+        fail("the process group has another backend");
+    }
     return backend;
 }
 
-// Ends every pending call and its callbacks while Python can still run them. Idle groups stay
-// usable for the exit handlers that follow.
-void settle(const std::optional<std::string> &error) {
-    if (adopter != getpid()) {
-        return;
-    }
-    auto groups = adopted;
-    py::gil_scoped_release callbacks_may_run;
-    for (const auto &weak : groups) {
-        if (BackendPtr backend = weak.lock()) {
-            if (error) {
-                backend->abort_because(error->c_str());
-            }
-            if (backend->has_pending_work()) {
-                backend->shutdown();
+// (error: str), which is empty at a normal exit. Ends every pending call and its callbacks while
+// Python can still run them. Idle groups stay usable for the exit handlers that follow.
+Object settle(Arguments given) {
+    const char *error = python::to_text(given[0]);
+    if (adopter == getpid()) {
+        std::unique_lock lock(adopted_mutex);
+        auto groups = adopted;
+        lock.unlock();
+        python::WithoutGil callbacks_may_run;
+        for (const auto &weak : groups) {
+            if (BackendPtr backend = weak.lock()) {
+                if (*error != '\0') {
+                    backend->abort_because(error);
+                }
+                if (backend->has_pending_work()) {
+                    backend->shutdown();
+                }
             }
         }
+        Completions::instance().wait_until_idle();
     }
-    Completions::instance().wait_until_idle();
+    return python::none();
 }
 
-// Calls Python from inside the library. Its exception becomes a message, with no traceback.
+// Calls Python from inside the library. Its exception becomes a message, with no traceback. A
+// callback of ctypes would instead lose a KeyboardInterrupt, and return an arbitrary status.
 template <typename Call> auto call_python(Call call) {
-    py::gil_scoped_acquire gil;
+    python::WithGil gil;
     try {
         return call();
-    } catch (py::error_already_set &error) {
-        throw std::runtime_error(py::str(error.value()));
+    } catch (const python::Raised &) {
+        throw std::runtime_error(python::take_message());
     }
 }
 
 // `exchange(mine: bytes, timeout: float) -> bytes` as the library's rendezvous.
-collshim_rendezvous to_rendezvous(py::object &exchange) {
+collshim_rendezvous to_rendezvous(PyObject *exchange) {
     auto call = [](void *context, const void *mine, void *all, size_t bytes, double timeout) {
         return catching(COLLSHIM_ERROR_TIMEOUT, [&] {
-            std::string gathered = call_python([&] {
-                py::bytes message(static_cast<const char *>(mine), bytes);
-                return (*static_cast<py::object *>(context))(message, timeout).cast<std::string>();
+            call_python([&] {
+                Object message = python::from_bytes({static_cast<const char *>(mine), bytes});
+                Object gathered = python::own(PyObject_CallFunction(
+                    static_cast<PyObject *>(context), "Od", message.get(), timeout));
+                std::ranges::copy(python::to_bytes(gathered.get()), static_cast<char *>(all));
             });
-            gathered.copy(static_cast<char *>(all), gathered.size());
         });
     };
-    return {sizeof(collshim_rendezvous), &exchange, call};
+    return {sizeof(collshim_rendezvous), exchange, call};
 }
 
 // The reverse, for a transport that connects where torch has no store yet.
-py::cpp_function to_exchange(const collshim_rendezvous &rendezvous, int size) {
-    return [&rendezvous, size](const std::string &mine, double timeout) {
+auto to_exchange(const collshim_rendezvous &rendezvous, int size) {
+    return [&rendezvous, size](Arguments given) {
+        std::string_view mine = python::to_bytes(given[0]);
+        double timeout = python::to_double(given[1]);
         std::string all(mine.size() * size, '\0');
         {
-            py::gil_scoped_release others_may_run;
+            python::WithoutGil others_may_run;
             if (rendezvous.exchange(rendezvous.context, mine.data(), all.data(), mine.size(),
                                     timeout) != COLLSHIM_OK) {
                 throw std::runtime_error(collshim_last_error());
             }
         }
-        return py::bytes(all);
+        return python::from_bytes(all);
     };
 }
 
-// Called inside the library's `connect`, whose caller puts "collshim: " before an error.
-std::string choose_address(int size, py::object exchange, double timeout, const std::string &host) {
-    collshim_rendezvous rendezvous = to_rendezvous(exchange);
+// (size, exchange, timeout, host) -> str. Called inside the library's `connect`, whose caller puts
+// "collshim: " before an error.
+Object choose_address(Arguments given) {
+    int size = python::to_int(given[0]);
+    collshim_rendezvous rendezvous = to_rendezvous(given[1]);
+    double timeout = python::to_double(given[2]);
+    const char *host = python::to_text(given[3]);
     char address[COLLSHIM_ADDRESS_BYTES];
-    py::gil_scoped_release others_may_run;
-    if (collshim_choose_address(size, &rendezvous, timeout, host.c_str(), address,
-                                sizeof address) != COLLSHIM_OK) {
-        throw std::runtime_error(collshim_last_error());
+    {
+        python::WithoutGil others_may_run;
+        if (collshim_choose_address(size, &rendezvous, timeout, host, address, sizeof address) !=
+            COLLSHIM_OK) {
+            throw std::runtime_error(collshim_last_error());
+        }
     }
-    return address;
+    return python::own(Py_BuildValue("s", address));
 }
 
-BackendPtr create_world(int rank, int size, milliseconds timeout, py::object exchange,
-                        const py::function &connect_gloo) {
-    collshim_rendezvous rendezvous = to_rendezvous(exchange);
-    std::unique_ptr<GlooTransport> unconnected;
-    collshim_transport transport = GlooTransport::describe(
-        unconnected, [&](int, int, const collshim_rendezvous &peers, double limit) {
-            return call_python([&] {
-                return connect_gloo(to_exchange(peers, size), limit)
-                    .cast<c10::intrusive_ptr<c10d::Backend>>();
-            });
+// `connect(exchange, timeout) -> Backend` as the transport's way to Gloo.
+GlooTransport::Connect to_connect(PyObject *connect) {
+    return [connect](int /*rank*/, int size, const collshim_rendezvous &peers, double timeout) {
+        return call_python([&] {
+            auto exchange = to_exchange(peers, size);
+            Object gloo = python::own(
+                PyObject_CallFunction(connect, "Od", Binding::borrow(exchange).get(), timeout));
+            return Binding::to_backend(gloo.get());
         });
+    };
+}
+
+// (rank, size, timeout, exchange or None, connect) -> Backend
+Object create_world(Arguments given) {
+    collshim_rendezvous rendezvous = to_rendezvous(given[3]);
+    std::unique_ptr<GlooTransport> unconnected;
+    collshim_transport transport = GlooTransport::describe(unconnected, to_connect(given[4]));
 
     collshim_config config{sizeof config};
-    config.rank = rank;
-    config.size = size;
-    config.timeout = seconds(timeout);
-    config.rendezvous = exchange.is_none() ? nullptr : &rendezvous;
+    config.rank = python::to_int(given[0]);
+    config.size = python::to_int(given[1]);
+    config.timeout = python::to_double(given[2]);
+    config.rendezvous = PyCallable_Check(given[3]) ? &rendezvous : nullptr;
     config.transport = &transport;
     config.run_in_parallel = run_on_torch_threads;
     collshim_group *world = nullptr;
     {
-        py::gil_scoped_release others_may_run;
+        python::WithoutGil others_may_run;
         check(collshim_init(&config, &world));
     }
     return adopt(world);
 }
 
-BackendPtr create_subgroup(Backend &parent, const std::vector<int> &ranks, milliseconds timeout) {
+// (parent, timeout, *ranks) -> Backend
+Object create_subgroup(Arguments given) {
+    BackendPtr parent = to_ours(given[0]);
+    double timeout = python::to_double(given[1]);
+    std::vector<int> ranks;
+    std::ranges::transform(given.subspan(2), std::back_inserter(ranks), python::to_int);
     collshim_group *group = nullptr;
     {
-        py::gil_scoped_release others_may_run;
-        parent.with_handle([&](auto *handle) {
+        python::WithoutGil others_may_run;
+        parent->with_handle([&](auto *handle) {
             check(collshim_group_create(handle, ranks.data(), static_cast<int>(ranks.size()),
-                                        seconds(timeout), &group));
+                                        timeout, &group));
         });
     }
     return adopt(group);
 }
 
-uintptr_t handle_of(Backend &backend) {
-    return backend.with_handle([](auto *group) { return reinterpret_cast<uintptr_t>(group); });
+// (backend) -> the address of its collshim_group
+Object handle(Arguments given) {
+    return python::own(to_ours(given[0])->with_handle(PyLong_FromVoidPtr));
 }
 
-// Only torch's own functions translate its exceptions.
-void translate_error(std::exception_ptr thrown) {
-    try {
-        std::rethrow_exception(std::move(thrown));
-    } catch (const c10::DistBackendError &error) {
-        py::object type = py::module_::import("torch.distributed").attr("DistBackendError");
-        PyErr_SetString(type.ptr(), error.what_without_backtrace());
-    }
+// (name, backend)
+Object name_group(Arguments given) {
+    GroupNames::add(python::to_text(given[0]), to_ours(given[1]));
+    return python::none();
 }
 
 } // namespace
 
-PYBIND11_MODULE(collshim_adapter, module) {
-    py::register_local_exception_translator(translate_error);
-
-    py::class_<Backend, c10d::Backend, BackendPtr>(module, "Backend").def("handle", handle_of);
-    module.def("choose_address", choose_address);
-    module.def("create_world", create_world);
-    module.def("create_subgroup", create_subgroup);
-    module.def("name_group", GroupNames::add);
-    module.def("settle", settle);
-    Direct::define(module);
+// The one exported function. It adds the others to `module`.
+extern "C" [[gnu::visibility("default")]] PyObject *collshim_adapter_start(PyObject *module) {
+    return Binding::translating([&] {
+        Binding::start(module);
+        Binding::define<choose_address>(module, "choose_address");
+        Binding::define<create_world>(module, "create_world");
+        Binding::define<create_subgroup>(module, "create_subgroup");
+        Binding::define<handle>(module, "handle");
+        Binding::define<name_group>(module, "name_group");
+        Binding::define<settle>(module, "settle");
+        Direct::define(module);
+        return python::none();
+    });
 }
 
 } // namespace collshim_torch
