@@ -1,7 +1,10 @@
-"""The plug-in that torch loads in every program. It acts only under `collshim run`."""
+"""torch's entry points. They act only under `collshim run`, or once a program names collshim."""
 
+import functools
+import importlib
 import os
 import sys
+from typing import Any
 
 from . import _run
 from ._library import Error
@@ -25,12 +28,38 @@ LOCAL_SIZE_NAMES = (
 )
 
 
+def register_backend() -> None:
+    importlib.import_module("collshim.torch")
+
+
 def on_torch_import() -> None:
     if _run.is_active():
         export_launch()
         from .torch import _patches  # importing it changes torch, so only here
 
         _patches.serve_mpi_and_gloo()
+    else:
+        register_when_named()
+
+
+def register_when_named() -> None:
+    """Watches Backend(name), which is the first thing that torch does with a backend's name.
+
+    torch 2.14 and later would call register_backend() themselves, but only after their rendezvous,
+    which fails under mpirun unless it is ours.
+    """
+    dist = importlib.import_module("torch.distributed")
+    if not dist.is_available():
+        return
+    original = dist.Backend.__new__
+
+    @functools.wraps(original)
+    def new(cls: type, name: Any) -> Any:
+        if isinstance(name, str) and "collshim" in name.lower().replace(":", ",").split(","):
+            register_backend()
+        return original(cls, name)
+
+    dist.Backend.__new__ = staticmethod(new)
 
 
 def export_launch() -> None:
