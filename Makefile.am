@@ -21,7 +21,7 @@ noinst_LTLIBRARIES =
 TESTS =
 CLEANFILES =
 EXTRA_DIST = LICENSE README.md docs/algorithms.md docs/architecture.md docs/c-api.md \
-	docs/networks.md docs/testing.md docs/troubleshooting.md
+	docs/installing.md docs/networks.md docs/testing.md docs/troubleshooting.md
 
 include lib/Makefile.inc
 include lib/channel/Makefile.inc

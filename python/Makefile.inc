@@ -5,7 +5,7 @@ EXTRA_DIST += \
 	bench/torch_training.py \
 	docs/python.md docs/pytorch.md \
 	examples/ddp_digits.py examples/numpy_kmeans.py \
-	tests/frameworks tests/python
+	tests/frameworks tests/install tests/python
 
 dist-hook: dist-python
 .PHONY: dist-python

@@ -72,9 +72,8 @@ def build(sources: Path, destination: Path) -> None:
 
 
 def collect(installed: Path, native: Path) -> None:
-    for folder in "bin", "include":
+    for folder in "bin", "include", "lib/cmake":
         shutil.copytree(installed / folder, native / folder)
-    (native / "lib").mkdir()
     for library in installed / "lib/libcollshim.so.0", *installed.glob("lib/libcollshim-*.so"):
         shutil.copy2(library, native / "lib")  # wheels hold no links
 

@@ -11,7 +11,7 @@ build_packages=(gcc g++ libc6-dev make autoconf automake libtool pkg-config
 optional_packages=(libgloo-dev)
 test_packages=(libcriterion-dev python3 python3-dev python3-venv git procps iproute2 nftables
     util-linux mount hostname slurm-wlm munge mpich libmpich-dev jq)
-check_packages=(clang-format clang-tidy shellcheck abigail-tools)
+check_packages=(clang-format clang-tidy shellcheck abigail-tools cmake)
 
 say() {
     printf '\n==> %s\n' "$*" >&2
@@ -114,6 +114,6 @@ enter_venv() {
 
 # install_mpi NAME REQUIREMENT: puts an MPI from PyPI in $venv/NAME, where its mpiexec hides no other.
 install_mpi() {
-    [ -x "$venv/$1/bin/mpiexec" ] ||
+    [ -x "$venv/$1/bin/mpicc" ] ||
         python -m pip install --quiet --no-warn-script-location --prefix "$venv/$1" "$2"
 }

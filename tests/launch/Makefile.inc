@@ -1,4 +1,4 @@
-EXTRA_DIST += tests/cluster/by-hand tests/cluster/enter-host tests/cluster/small-shm \
+EXTRA_DIST += tests/cluster/as-user tests/cluster/by-hand tests/cluster/enter-host tests/cluster/small-shm \
 	tests/cluster/odd-networks tests/cluster/two-node-slurm \
 	tests/cluster/two-hosts tests/cluster/with-slurm tests/cluster/without-mpi
 EXTRA_DIST += tests/launch/communicator.c tests/launch/slurm-cases tests/launch/traces-v1 \

@@ -6,19 +6,16 @@
 typedef struct mpi {
     const char *launcher;
     const char *compiler;
-    const char *plugin;
     const char *library;
     const char *version;
 } mpi;
 
-static const mpi open_mpi = {"mpirun.openmpi", "mpicc.openmpi", "openmpi", "libmpi.so.40",
+static const mpi open_mpi = {"mpirun.openmpi", "mpicc.openmpi", "libmpi.so.40",
                              "Open MPI"};
-static const mpi mpich = {"mpiexec.hydra", "mpicc.mpich", "mpich", "libmpich.so.12", "MPICH"};
+static const mpi mpich = {"mpiexec.hydra", "mpicc.mpich", "libmpich.so.12", "MPICH"};
 
 static void require_mpi(mpi wanted) {
     job_require_program(wanted.launcher);
-    job_require(job_run("test -f .libs/libcollshim-mpi-%s.so", wanted.plugin).status == 0,
-                "that MPI's headers, when configure ran");
 }
 
 static void runs_the_mpi_backend(mpi wanted) {

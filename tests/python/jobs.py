@@ -4,6 +4,7 @@ import ast
 import contextlib
 import functools
 import os
+import platform
 import re
 import shutil
 import signal
@@ -26,7 +27,9 @@ NEEDS_ROOT = {
     "two-hosts": "ip",
     "with-slurm": "slurmctld",
     "small-shm": "unshare",
+    "without-mpi": "unshare",
 }
+needs_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="Intel MPI is for x86-64")
 
 TORCHRUN = "python -m torch.distributed.run --standalone --local-addr 127.0.0.1 --nproc-per-node 2"
 
@@ -76,6 +79,12 @@ def has_namespaces():
 def require(present, reason):
     if not present:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+
+
+def installed_mpi(name):
+    prefix = Path(sys.prefix, name)
+    require(prefix.is_dir(), f"this needs the MPI that scripts/test puts in {prefix}")
+    return prefix
 
 
 def require_cluster(command):

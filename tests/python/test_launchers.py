@@ -1,20 +1,10 @@
 """The launchers and MPIs that scripts/test takes from PyPI."""
 
-import platform
-import sys
-from pathlib import Path
-
 import jobs
 import pytest
+from jobs import installed_mpi, needs_x86
 
 STAGE = 'python "$ranks/stage.py"'
-needs_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="Intel MPI is for x86-64")
-
-
-def installed(name):
-    prefix = Path(sys.prefix, name)
-    jobs.require(prefix.is_dir(), f"this needs the MPI that scripts/test puts in {prefix}")
-    return prefix
 
 
 def sums(job):
@@ -33,8 +23,8 @@ def sums(job):
 def test_mpi_job_then_a_child_and_a_later_program(name, launcher, tmp_path):
     """Under PRRTE, rank 1 asks for the size while rank 0 is in MPI_Init."""
     job = jobs.run(
-        f'LD_LIBRARY_PATH=$mpi/lib "$mpi"/bin/{launcher} -n 2 sh -c "$stages"',
-        mpi=installed(name),
+        f'"$mpi"/bin/{launcher} -n 2 sh -c "$stages"',
+        mpi=installed_mpi(name),
         stages=f"sleep ${{PMIX_RANK:-0}}; {STAGE} mpi child && {STAGE} auto",
         COLLSHIM_TIMEOUT=30,
         COLLSHIM_RENDEZVOUS_DIR=tmp_path if launcher == "mpiexec" else "",  # Python closes PMI_FD
@@ -45,7 +35,7 @@ def test_mpi_job_then_a_child_and_a_later_program(name, launcher, tmp_path):
 @pytest.mark.parametrize("backend", ["auto", "shm+gloo"])
 def test_prterun_without_its_own_mpi(backend):
     command = f'"$mpi/bin/prterun" --allow-run-as-root -n 2 {STAGE} {backend}'
-    assert sums(jobs.run(command, mpi=installed("openmpi"))) == ["sum 2 on shm"] * 2
+    assert sums(jobs.run(command, mpi=installed_mpi("openmpi"))) == ["sum 2 on shm"] * 2
 
 
 @pytest.mark.parametrize(
@@ -58,14 +48,14 @@ def test_prterun_without_its_own_mpi(backend):
     ],
 )
 def test_the_inner_launcher_makes_the_job(launchers):
-    job = jobs.run(f"{launchers} {STAGE} auto", mpi=installed("openmpi"), COLLSHIM_TIMEOUT=30)
+    job = jobs.run(f"{launchers} {STAGE} auto", mpi=installed_mpi("openmpi"), COLLSHIM_TIMEOUT=30)
     assert sums(job) == ["sum 2 on shm"] * 2
 
 
 def test_later_program_after_one_that_started_mpi_itself():
     job = jobs.run(
-        'LD_LIBRARY_PATH=$mpi/lib "$mpi/bin/prterun" --allow-run-as-root -n 2 sh -c "$stages"',
-        mpi=installed("openmpi"),
+        '"$mpi/bin/prterun" --allow-run-as-root -n 2 sh -c "$stages"',
+        mpi=installed_mpi("openmpi"),
         stages=f"{STAGE} auto own-mpi && {STAGE} auto",
         COLLSHIM_TIMEOUT=30,
     )
@@ -85,6 +75,6 @@ def test_mpich_family_under_slurms_pmix():
         I_MPI_PMI_LIBRARY=libpmix.so.2 srun -n 2 {STAGE} mpi own-mpi
         COLLSHIM_MPI=$mpich/lib/libmpi.so.12 srun -n 2 {STAGE} auto"""
     job = jobs.run(
-        'with-slurm sh -ec "$steps"', steps=steps, intel=installed("impi"), mpich=installed("mpich")
+        'with-slurm sh -ec "$steps"', steps=steps, intel=installed_mpi("impi"), mpich=installed_mpi("mpich")
     )
     assert sums(job) == ["sum 2 on mpi"] * 4 + ["sum 2 on shm"] * 2

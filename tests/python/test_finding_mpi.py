@@ -1,0 +1,61 @@
+"""Which MPI is found with nothing set. The system has Open MPI 4 and MPICH 4 all along."""
+
+import json
+
+import jobs
+import pytest
+from jobs import installed_mpi, needs_x86
+
+
+def info(**variables):
+    return json.loads(jobs.run("collshim info --json", **variables).succeeded().output)
+
+
+def doctor(launcher, **variables):
+    job = jobs.run(f"{launcher} -n 2 collshim doctor", COLLSHIM_BACKEND="mpi", **variables)
+    return job.succeeded().says("is right on every rank")
+
+
+def test_the_systems():
+    found = info()
+    assert (found["mpi_abi"], found["mpi_reason"]) == ("openmpi", "the dynamic linker found it")
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "reason"),
+    [
+        ("PATH", "{}/bin:" + jobs.PATH, "/bin/mpiexec, which is on PATH"),
+        ("LD_LIBRARY_PATH", "/nonexistent::{}/lib", "its folder is on LD_LIBRARY_PATH"),
+        ("CONDA_PREFIX", "{}", "it is in $CONDA_PREFIX"),
+    ],
+)
+def test_a_modules_comes_before_the_systems(variable, value, reason):
+    mpich = installed_mpi("mpich")
+    found = info(**{variable: value.format(mpich)})
+    assert (found["mpi_path"], found["mpi_abi"]) == (f"{mpich}/lib/libmpi.so.12", "mpich")
+    assert found["mpi_reason"].endswith(reason)
+
+
+@pytest.mark.parametrize("name", ["openmpi", "mpich", pytest.param("impi", marks=needs_x86)])
+def test_the_launchers_own_comes_first(name):
+    mpi = installed_mpi(name)
+    job = doctor('"$mpi/bin/mpiexec"', mpi=mpi, CONDA_PREFIX=installed_mpi("mpich"))
+    job.says(f"from {mpi}/lib/libmpi.so.", f"it goes with the launcher, {mpi}/bin/")
+
+
+def test_the_systems_launcher_takes_the_systems_beside_a_module():
+    path = f"{installed_mpi('openmpi')}/bin:{jobs.PATH}"
+    doctor("/usr/bin/mpirun.openmpi", PATH=path).says("Open MPI v4")
+
+
+def test_srun_passes_over_one_that_it_cannot_start():
+    path = f"{installed_mpi('mpich')}/bin:{jobs.PATH}"
+    doctor("with-slurm srun --mpi=pmix", PATH=path).says("Open MPI v4")
+    doctor("with-slurm srun --mpi=pmi2", PATH=path).says("MPICH Version: 5")
+
+
+def test_what_was_tried_is_told(tmp_path):
+    (tmp_path / "libmpi.so.12").write_text("no library")
+    for command in "collshim info", "collshim doctor":
+        job = jobs.run(f"without-mpi {command}", LD_LIBRARY_PATH=tmp_path).succeeded()
+        job.says(f"{tmp_path}/libmpi.so.12: file too short", "libmpi_abi.so.1", f"in {tmp_path}, ")
