@@ -35,6 +35,7 @@ include tools/Makefile.inc
 include bench/Makefile.inc
 include examples/Makefile.inc
 include python/Makefile.inc
+include packaging/Makefile.inc
 include tests/Makefile.inc
 include tests/launch/Makefile.inc
 include tests/kernels/Makefile.inc
