@@ -25,5 +25,6 @@ uninstall-cmake:
 EXTRA_DIST += \
 	packaging/cmake/collshim-config.cmake.in packaging/cmake/collshim-config-version.cmake.in \
 	packaging/conda-forge/build-library.sh packaging/conda-forge/build-python.sh \
-	packaging/conda-forge/recipe.yaml packaging/spack/package.py packaging/spack/ruff.toml \
+	packaging/conda-forge/conda_build_config.yaml packaging/conda-forge/recipe.yaml \
+	packaging/spack/package.py packaging/spack/ruff.toml \
 	tests/install/cmake/CMakeLists.txt tests/install/test_cmake.py tests/release/recipes
