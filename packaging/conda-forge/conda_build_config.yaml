@@ -1,3 +1,3 @@
-# The default, glibc 2.17, is too old; gettid needs 2.30.
+# The default, glibc 2.17, lacks reallocarray.
 c_stdlib_version:  # [linux]
-  - "2.34"         # [linux]
+  - "2.28"         # [linux]
