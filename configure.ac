@@ -17,7 +17,6 @@ LT_INIT([disable-static])
 PKG_PROG_PKG_CONFIG([], [PKG_CONFIG=])
 
 COLLSHIM_MPI
-AM_CONDITIONAL([HAVE_MPI], [test -n "$configured_mpis"])
 
 AC_ARG_WITH([hwloc],
   [AS_HELP_STRING([--without-hwloc], [leave out hwloc @<:@default: use it if found@:>@])])

@@ -30,10 +30,12 @@ void json_begin(FILE *file, const setup *s) {
             " \"ranks\": %d, \"nodes\": %d, \"backend\": \"%s\", \"kernels\": \"%s\",\n"
             " \"shared_bytes_per_rank\": %zu, \"shared_buffers\": %s, \"out_of_place\": %s,\n"
             " \"turns\": %zu, \"checked_calls\": %zu, \"threads\": %d, \"eager\": %s,\n"
+            " \"average\": %d, \"timed_barrier\": %s, \"offset_elements\": %zu,\n"
             " \"contenders\": {",
             FORMAT_VERSION, s->job->size, s->group.nodes, s->group.name, s->library.kernels,
             s->group.shared_bytes, o->shared ? "true" : "false", o->out_of_place ? "true" : "false",
-            o->turns, o->checked_calls, s->group.threads, s->group.eager ? "true" : "false");
+            o->turns, o->checked_calls, s->group.threads, s->group.eager ? "true" : "false",
+            (int)o->average, o->timed_barrier ? "true" : "false", o->offset_elements);
     for (size_t i = 0; i < o->contender_count; i++) {
         put_key(file, o->contenders[i]->name, i == 0);
         put_string(file, s->versions[i]);
@@ -48,7 +50,7 @@ void json_row(FILE *file, const setup *s, const bench_call *call, const result *
             call->operation->name, collshim_dtype_name(call->dtype));
     put_string(file, bench_reduces(call) ? collshim_redop_name(call->redop) : NULL);
     const bool fixed_root = call->operation->rooted && o->root != ROTATING_ROOT;
-    fprintf(file, fixed_root ? ", \"fixed_root\": %d" : ", \"fixed_root\": null", o->root);
+    fprintf(file, fixed_root ? ", \"fixed_root\": %d" : ", \"fixed_root\": null", call->root);
     fprintf(file, ", \"bytes\": %zu, \"count\": %zu, \"results\": {", call->bytes, call->count);
     for (size_t i = 0; i < o->contender_count; i++) {
         const result *r = &results[i];

@@ -1,14 +1,16 @@
 /* collshim-bench: times the collectives against MPI and other rivals in one job. */
 #include "bench/data.h"
+#include "bench/mpi/loader.h"
 #include "bench/operations.h"
+#include "bench/options/parse.h"
 #include "bench/report.h"
 #include "bench/support.h"
 
-#include <collshim/mpi.h>
 #include <errno.h>
 #include <math.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 enum { PAGE_BYTES = 4096 };
 
@@ -23,17 +25,26 @@ typedef struct session {
 /* Starts MPI first, so that MPI is there as a rival whichever backend collshim takes. */
 static void join(const options *o, bench_job *job) {
     if (job->has_mpi) {
-        int provided;
-        MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &provided);
+        job_mpi()->start();
     }
     job->group = create_world(o->threads, o->eager);
     job->rank = collshim_group_rank(job->group);
     job->size = collshim_group_size(job->group);
 }
 
+/* Sizes that suit a GPU may not fit here, and malloc() does not say so before the kernel kills. */
+static void require_memory(const setup *s) {
+    const double present = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    const double needed = 2 * (double)s->options->max_bytes * s->job->size / s->group.nodes;
+    if (needed > present) {
+        die("the buffers of a node's ranks need %.1f GiB, and this one has %.1f GiB; lower -e",
+            needed * 0x1p-30, present * 0x1p-30);
+    }
+}
+
 /* With room for one element per rank, however small the sizes asked for. */
 static char *create_buffer(const options *o, const bench_job *job) {
-    const size_t bytes = o->max_bytes + (size_t)job->size * LARGEST_ELEMENT;
+    const size_t bytes = o->max_bytes + ((size_t)job->size + o->offset_elements) * LARGEST_ELEMENT;
     void *buffer = NULL;
     if (o->shared) {
         require(collshim_buffer_create(job->group, bytes, &buffer));
@@ -63,6 +74,7 @@ static void open_session(session *s, const options *o, const bench_job *job) {
     s->setup.library.struct_size = sizeof s->setup.library;
     require(collshim_query_group(job->group, &s->setup.group));
     require(collshim_query_library(&s->setup.library));
+    require_memory(&s->setup);
     for (size_t i = 0; i < o->contender_count; i++) {
         s->setup.versions[i] = o->contenders[i]->open ? o->contenders[i]->open(job) : NULL;
     }
@@ -96,6 +108,9 @@ static void close_session(session *s) {
     }
     destroy_buffer(o, s->send);
     destroy_buffer(o, s->recv);
+    if (s->setup.job->rank == 0) {
+        table_end(&s->setup, peak_bytes);
+    }
     if (s->json) {
         json_end(s->json, peak_bytes);
         const bool failed = ferror(s->json);
@@ -144,6 +159,13 @@ static bool is_supported(const bench_call *call) {
     return capability.support != COLLSHIM_SUPPORT_NONE;
 }
 
+static size_t next_size(const options *o, size_t bytes) {
+    if (o->step_bytes) {
+        return bytes + o->step_bytes;
+    }
+    return bytes ? bytes * o->step_factor : 1;
+}
+
 /* Sizes that round to the same count are measured once. */
 static void sweep_sizes(session *s, bench_call call) {
     const options *o = s->setup.options;
@@ -152,8 +174,7 @@ static void sweep_sizes(session *s, bench_call call) {
         table_begin_sweep(&s->setup, &call);
     }
     size_t last_count = SIZE_MAX;
-    for (size_t bytes = o->min_bytes; bytes <= o->max_bytes;
-         bytes = o->step_bytes ? bytes + o->step_bytes : bytes * o->step_factor) {
+    for (size_t bytes = o->min_bytes; bytes <= o->max_bytes; bytes = next_size(o, bytes)) {
         call = call_of_size(call, bytes);
         if (call.count != last_count) {
             measure_row(s, &call, summaries);
@@ -165,18 +186,26 @@ static void sweep_sizes(session *s, bench_call call) {
     }
 }
 
+static void sweep_roots(session *s, bench_call call) {
+    const int root = s->setup.options->root;
+    const int sweeps = root == EVERY_ROOT && call.operation->rooted ? call.job->size : 1;
+    for (int i = 0; i < sweeps; i++) {
+        call.root = root < 0 ? i : root;
+        sweep_sizes(s, call);
+    }
+}
+
 static void sweep_types(session *s, const bench_operation *operation) {
     const options *o = s->setup.options;
     bench_call call = {.job = s->setup.job, .operation = operation};
     call.send = s->send;
     call.recv = s->recv;
-    call.root = o->root == ROTATING_ROOT ? 0 : o->root;
     const unsigned redops = bench_reduces(&call) ? o->redops : 1U << COLLSHIM_SUM;
     for (call.dtype = 0; collshim_dtype_name(call.dtype); call.dtype++) {
         for (call.redop = 0; collshim_redop_name(call.redop); call.redop++) {
             if ((o->dtypes >> call.dtype & 1) && (redops >> call.redop & 1) &&
                 is_supported(&call)) {
-                sweep_sizes(s, call);
+                sweep_roots(s, call);
             }
         }
     }
@@ -205,7 +234,7 @@ int main(int argc, char **argv) {
     }
     require(collshim_group_destroy(job.group));
     if (job.has_mpi) {
-        MPI_Finalize();
+        job_mpi()->finish();
     }
     return passed ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -1,12 +1,14 @@
 #include "bench/measure.h"
 
 #include "bench/data.h"
+#include "bench/mpi/loader.h"
 #include "bench/operations.h"
 #include "bench/support.h"
 
-#include <collshim/mpi.h>
 #include <math.h>
+#include <signal.h>
 #include <time.h>
+#include <unistd.h>
 
 static const double turn_seconds = 2e-3;
 
@@ -15,6 +17,7 @@ static const double turn_seconds = 2e-3;
 enum { BARRIER_FROM_BYTES = 64 << 10 };
 
 typedef struct entrant {
+    const options *options;
     const bench_contender *contender;
     bench_call call;
     bool rotates;
@@ -47,15 +50,36 @@ static double clock_cost(void) {
 /* MPI's barrier if there is one, so that collshim gets no warm-up from it. */
 static void line_up(const bench_job *job) {
     if (job->has_mpi) {
-        MPI_Barrier(MPI_COMM_WORLD);
+        job_mpi()->barrier();
     } else {
         require(collshim_barrier(job->group, NULL));
     }
 }
 
-static void keep_largest(const bench_job *job, double *values, size_t count) {
-    require(collshim_all_reduce(job->group, values, values, count, COLLSHIM_FLOAT64, COLLSHIM_MAX,
-                                NULL));
+static void combine_over_ranks(const bench_job *job, average of, double *values, size_t count) {
+    static const collshim_redop redops[] = {[OF_ALL_RANKS] = COLLSHIM_AVG,
+                                            [OF_FASTEST_RANK] = COLLSHIM_MIN,
+                                            [OF_SLOWEST_RANK] = COLLSHIM_MAX};
+    const collshim_dtype dtype = COLLSHIM_FLOAT64;
+    require(of == OF_RANK_0
+                ? collshim_broadcast(job->group, values, count, dtype, 0, NULL)
+                : collshim_all_reduce(job->group, values, values, count, dtype, redops[of], NULL));
+}
+
+static void time_out(int signal) {
+    (void)signal;
+    static const char message[] = "collshim-bench: a run of calls took longer than -T allows\n";
+    const ssize_t written = write(STDERR_FILENO, message, sizeof message - 1);
+    (void)written;
+    _exit(EXIT_FAILURE);
+}
+
+/* An alarm, since a rival's call has no timeout of its own. */
+static void limit_time(const options *o, size_t seconds) {
+    if (o->timeout) {
+        signal(SIGALRM, time_out);
+        alarm((unsigned)seconds);
+    }
 }
 
 static bool prepare(const entrant *e) {
@@ -66,6 +90,7 @@ static bool prepare(const entrant *e) {
 static double run_calls(entrant *e, size_t calls) {
     bench_call *call = &e->call;
     int64_t total = 0;
+    limit_time(e->options, e->options->timeout);
     for (size_t i = 0; i < calls; i++) {
         if (e->rotates) {
             call->root = call->root + 1 < call->job->size ? call->root + 1 : 0;
@@ -76,6 +101,9 @@ static double run_calls(entrant *e, size_t calls) {
         }
         const int64_t start = nanoseconds();
         e->contender->run(call);
+        if (e->options->timed_barrier) {
+            line_up(call->job);
+        }
         total += nanoseconds() - start;
     }
     return (double)total * 1e-9;
@@ -88,7 +116,7 @@ static size_t calls_that_fill_a_turn(entrant *e) {
         const int64_t start = nanoseconds();
         run_calls(e, calls);
         double seconds = (double)(nanoseconds() - start) * 1e-9;
-        keep_largest(e->call.job, &seconds, 1);
+        combine_over_ranks(e->call.job, OF_SLOWEST_RANK, &seconds, 1);
         if (seconds > turn_seconds / 8) {
             return round * (size_t)ceil(turn_seconds / seconds * (double)calls / (double)round);
         }
@@ -100,11 +128,14 @@ static bool enter(entrant *e, const options *o, const bench_contender *contender
         call.dtype = COLLSHIM_FLOAT32;
         call = call_of_size(call, call.bytes);
     }
+    call.send += o->offset_elements * collshim_dtype_size(call.dtype);
+    call.recv += o->offset_elements * collshim_dtype_size(call.dtype);
     const collshim_operation id = call.operation->id;
     if (!contender->is_yardstick &&
         (id == COLLSHIM_OP_BROADCAST || (id == COLLSHIM_OP_ALL_REDUCE && !o->out_of_place))) {
         call.recv = call.send;
     }
+    e->options = o;
     e->contender = contender;
     e->call = call;
     e->rotates = call.operation->rooted && o->root == ROTATING_ROOT;
@@ -143,7 +174,7 @@ static int by_value(const void *a, const void *b) {
     return (x > y) - (x < y);
 }
 
-/* A turn lasts as long as it does on its slowest rank. No call is taken to be under 1 ns. */
+/* No call is taken to be under 1 ns. */
 static result conclude(entrant *e, const options *o) {
     double *seconds = e->seconds;
     const size_t turns = o->turns;
@@ -151,7 +182,7 @@ static result conclude(entrant *e, const options *o) {
     for (size_t turn = 0; turn < turns; turn++) {
         seconds[turn] = fmax(seconds[turn] - overhead, 1e-9);
     }
-    keep_largest(e->call.job, seconds, turns);
+    combine_over_ranks(e->call.job, o->average, seconds, turns);
     qsort(seconds, turns, sizeof *seconds, by_value);
     return (result){
         .ran = true,
@@ -179,4 +210,5 @@ void measure(const options *o, const bench_call *call, result *results) {
             results[i] = conclude(&entrants[i], o);
         }
     }
+    limit_time(o, 0);
 }

@@ -29,7 +29,7 @@ bench_call call_of_size(bench_call call, size_t bytes) {
     const size_t parts = operation->send_per_rank || operation->recv_per_rank ? call.job->size : 1;
     const size_t element = collshim_dtype_size(call.dtype);
     call.count = bytes < parts * element ? 1 : bytes / (parts * element);
-    if (operation->receivers == TO_NONE) {
+    if (operation->receivers == TO_NONE || bytes == 0) {
         call.count = 0;
     }
     call.part_bytes = call.count * element;

@@ -6,7 +6,8 @@
 /* Operations are numbered from zero; past the last one this returns NULL. */
 const bench_operation *operation_at(int index);
 
-/* The largest call within `bytes`, with at least one element for each part. Sets no buffer. */
+/* The largest call within `bytes`, with at least one element for each part unless they are 0.
+ * Sets no buffer. */
 bench_call call_of_size(bench_call call, size_t bytes);
 
 double bus_factor(const bench_call *call);

@@ -24,6 +24,7 @@ void table_begin(const setup *s);
 void table_begin_sweep(const setup *s, const bench_call *call);
 void table_row(const setup *s, const bench_call *call, const result *results);
 void table_end_sweep(const setup *s, const summary *summaries);
+void table_end(const setup *s, int64_t peak_bytes_beyond_buffers);
 
 void json_begin(FILE *file, const setup *s);
 void json_row(FILE *file, const setup *s, const bench_call *call, const result *results,

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <time.h>
 
 void table_begin(const setup *s) {
     const options *o = s->options;
@@ -15,8 +16,13 @@ void table_begin(const setup *s) {
             printf("# %s: %s\n", o->contenders[i]->name, s->versions[i]);
         }
     }
-    printf("# Times are medians of %zu turns. A speedup is the rival's time over collshim's.\n",
-           o->turns);
+    static const char *const whose[] = {[OF_RANK_0] = "on rank 0",
+                                        [OF_ALL_RANKS] = "averaged over the ranks",
+                                        [OF_FASTEST_RANK] = "on the fastest rank",
+                                        [OF_SLOWEST_RANK] = "on the slowest rank"};
+    printf("# Times are medians of %zu turns, %s%s.\n", o->turns, whose[o->average],
+           o->timed_barrier ? ", and include a barrier after each call" : "");
+    puts("# A speedup is the rival's time over collshim's.");
 }
 
 void table_begin_sweep(const setup *s, const bench_call *call) {
@@ -25,6 +31,9 @@ void table_begin_sweep(const setup *s, const bench_call *call) {
            "count", "type", "redop", "root", "time", "algbw", "busbw", "#wrong");
     for (size_t i = 1; i < o->contender_count; i++) {
         printf(" %10s %7s", o->contenders[i]->name, "speedup");
+    }
+    if (o->shows_timestamps) {
+        printf(" %19s", "timestamp");
     }
     printf("\n#%10s %10s %24s %10s %7s %7s", "(B)", "(elements)", "", "(us)", "(GB/s)", "(GB/s)");
     for (size_t i = 1; i < o->contender_count; i++) {
@@ -43,11 +52,19 @@ static void print_rival(const result *rival, const result *ours) {
     }
 }
 
+static void print_timestamp(void) {
+    const time_t now = time(NULL);
+    struct tm local;
+    char text[32];
+    strftime(text, sizeof text, "%F %T", localtime_r(&now, &local));
+    printf(" %s", text);
+}
+
 void table_row(const setup *s, const bench_call *call, const result *results) {
     const options *o = s->options;
     char root[16] = "-", wrong[24] = "N/A";
     if (call->operation->rooted) {
-        snprintf(root, sizeof root, o->root == ROTATING_ROOT ? "each" : "%d", o->root);
+        snprintf(root, sizeof root, o->root == ROTATING_ROOT ? "each" : "%d", call->root);
     }
     if (o->checked_calls) {
         snprintf(wrong, sizeof wrong, "%" PRIu64, results[0].wrong);
@@ -59,6 +76,9 @@ void table_row(const setup *s, const bench_call *call, const result *results) {
            results[0].median * 1e6, rate, rate * bus_factor(call), wrong);
     for (size_t i = 1; i < o->contender_count; i++) {
         print_rival(&results[i], &results[0]);
+    }
+    if (o->shows_timestamps) {
+        print_timestamp();
     }
     putchar('\n');
     fflush(stdout);
@@ -72,5 +92,12 @@ void table_end_sweep(const setup *s, const summary *summaries) {
                    s->options->contenders[i]->name, exp(sum->log_sum / (double)sum->sizes),
                    sum->worst, sum->worst_bytes);
         }
+    }
+}
+
+void table_end(const setup *s, int64_t peak_bytes_beyond_buffers) {
+    if (s->options->shows_memory) {
+        printf("#\n# Memory of a rank: two buffers of %zu B, and at most %.1f MiB more\n",
+               s->options->max_bytes, (double)peak_bytes_beyond_buffers * 0x1p-20);
     }
 }

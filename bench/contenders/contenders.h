@@ -7,8 +7,6 @@
 extern const bench_contender collshim_contender;
 extern const bench_contender float32_contender; /* collshim, on the same bytes as float32 */
 extern const bench_contender single_contender;  /* collshim, on one thread */
-extern const bench_contender mpi_contender;     /* MPI's own blocking call */
-extern const bench_contender link_contender;    /* the first and the last rank swap the bytes */
 extern const bench_contender floor_contender;   /* a local a += b, or memcpy */
 
 #endif

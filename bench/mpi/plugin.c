@@ -1,8 +1,9 @@
 /* MPI's default error handler ends the job, so no call here needs a check. */
-#include "bench/contenders/contenders.h"
-#include "bench/support.h"
+#include "bench/mpi/plugin.h"
 
-#include <collshim/mpi.h>
+#include "bench/support.h"
+#include "mpi_abi/mpi.h"
+
 #include <limits.h>
 
 static MPI_Datatype type;
@@ -139,12 +140,11 @@ static void swap_across_link(const bench_call *call) {
             MPI_Isend(call->send + at, bytes, MPI_BYTE, last - rank, 0, MPI_COMM_WORLD,
                       &requests[posted++]);
         }
-        MPI_Status statuses[2 * WINDOW];
-        MPI_Waitall(posted, requests, statuses);
+        MPI_Waitall(posted, requests, MPI_STATUSES_IGNORE);
     }
 }
 
-const bench_contender mpi_contender = {
+static const bench_contender mpi_contender = {
     .name = "mpi",
     .needs_mpi = true,
     .open = open_mpi,
@@ -152,9 +152,24 @@ const bench_contender mpi_contender = {
     .run = run,
 };
 
-const bench_contender link_contender = {
+static const bench_contender link_contender = {
     .name = "link",
     .needs_mpi = true,
     .is_yardstick = true,
     .run = swap_across_link,
 };
+
+static void start(void) {
+    int provided;
+    MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &provided);
+}
+
+static void barrier(void) {
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
+static void finish(void) {
+    MPI_Finalize();
+}
+
+const bench_mpi bench_mpi_plugin = {start, barrier, finish, &mpi_contender, &link_contender};
