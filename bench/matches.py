@@ -14,7 +14,6 @@ ROOTED = ("broadcast", "reduce", "gather", "scatter")
 COLLECTIVES = (*HEADLINE, *ROOTED[1:], "all_to_all_single", "barrier")
 OPERATIONS = (*COLLECTIVES, "send")
 PLUGINS = BUILD / "peers"
-MPICH_BENCH = PLUGINS / "mpich/bench/collshim-bench"
 DEEPSPEED_BENCH = (sys.executable, ROOT / "bench/torch_deepspeed.py")
 TWO_HOSTS = (ROOT / "tests/cluster/two-hosts", "mpirun", "-n", "4")
 LINK_MEGABITS = 400
@@ -112,8 +111,8 @@ def intel_mpi(shape: Shape) -> Job:
 
 
 def matches(shape: Shape, largest: int) -> dict[str, Match]:
-    def sweeps(program: Path, rivals: str) -> dict[str, Command]:
-        common = (program, "--run_cycles", "5", "--against", rivals)
+    def sweeps(rivals: str) -> dict[str, Command]:
+        common = (BENCH, "--run_cycles", "5", "--against", rivals)
         eager = (*common, *ROOTED, "--eager", "-e", str(min(EAGER_BYTES * shape.ranks, largest)))
         return {
             "": (*common, *OPERATIONS, "-e", str(largest)),
@@ -130,20 +129,20 @@ def matches(shape: Shape, largest: int) -> dict[str, Match]:
     single = (BENCH, *HEADLINE, "-b", str(min(1 << 20, largest)), "-e", str(largest))
     over_link = (BENCH, "-b", "4M", "-e", "4M", "-N", "5", "--against", "mpi,link")
     return {
-        "system": Match(system, sweeps(BENCH, "mpi,floor")),
+        "system": Match(system, sweeps("mpi,floor")),
         "openmpi5": Match(
             fetched("openmpi5", shape, *map(str, system.launcher[3:])),
-            sweeps(BENCH, f"mpi,{PLUGINS}/ucc.so"),
+            sweeps(f"mpi,{PLUGINS}/ucc.so"),
             lambda: install("openmpi5"),
         ),
         "mpich": Match(
             fetched("mpich", shape, "-bind-to", hydra_binding),
-            sweeps(MPICH_BENCH, "mpi"),
+            sweeps("mpi"),
             unless_crowded(lambda: install("mpich")),
         ),
         "oneccl": Match(
             intel_mpi(shape),
-            sweeps(MPICH_BENCH, f"mpi,{PLUGINS}/oneccl.so"),
+            sweeps(f"mpi,{PLUGINS}/oneccl.so"),
             unless_crowded(install_oneccl),
         ),
         "gloo": Match(system, {"": (sys.executable, ROOT / "bench/torch_collectives.py")}),
