@@ -22,12 +22,12 @@ typedef struct session {
     uint64_t wrong;
 } session;
 
-/* Starts MPI first, so that MPI is there as a rival whichever backend collshim takes. */
+/* collshim comes first, since it knows what an MPI needs to start under another's launcher. */
 static void join(const options *o, bench_job *job) {
+    job->group = create_world(o->threads, o->eager);
     if (job->has_mpi) {
         job_mpi()->start();
     }
-    job->group = create_world(o->threads, o->eager);
     job->rank = collshim_group_rank(job->group);
     job->size = collshim_group_size(job->group);
 }

@@ -159,9 +159,14 @@ static const bench_contender link_contender = {
     .run = swap_across_link,
 };
 
+static int was_running;
+
 static void start(void) {
     int provided;
-    MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &provided);
+    MPI_Initialized(&was_running);
+    if (!was_running) {
+        MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &provided);
+    }
 }
 
 static void barrier(void) {
@@ -169,7 +174,9 @@ static void barrier(void) {
 }
 
 static void finish(void) {
-    MPI_Finalize();
+    if (!was_running) {
+        MPI_Finalize();
+    }
 }
 
 const bench_mpi bench_mpi_plugin = {start, barrier, finish, &mpi_contender, &link_contender};

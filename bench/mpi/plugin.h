@@ -5,7 +5,7 @@
 #include "bench/bench.h"
 
 typedef struct bench_mpi {
-    void (*start)(void);
+    void (*start)(void); /* unless collshim has */
     void (*barrier)(void);
     void (*finish)(void);
     const bench_contender *native; /* MPI's own blocking call */

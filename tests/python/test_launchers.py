@@ -72,9 +72,11 @@ def test_mpich_family_under_slurms_pmix():
     steps = f"""
         export SLURM_MPI_TYPE=pmix COLLSHIM_MPI=$intel/lib/libmpi.so.12
         srun -n 2 {STAGE} mpi
+        srun -n 2 collshim-bench -e 16
         I_MPI_PMI_LIBRARY=libpmix.so.2 srun -n 2 {STAGE} mpi own-mpi
         COLLSHIM_MPI=$mpich/lib/libmpi.so.12 srun -n 2 {STAGE} auto"""
     job = jobs.run(
         'with-slurm sh -ec "$steps"', steps=steps, intel=installed_mpi("impi"), mpich=installed_mpi("mpich")
     )
     assert sums(job) == ["sum 2 on mpi"] * 4 + ["sum 2 on shm"] * 2
+    job.says("# mpi: Intel(R) MPI", "Speedup over mpi")
