@@ -6,6 +6,7 @@ import socket
 import time
 from datetime import timedelta
 
+import torch
 import torch.distributed as dist
 
 from .._library import Error
@@ -190,6 +191,7 @@ def serve(address: str, timeout: timedelta) -> dist.TCPStore:
         timeout=timeout,
         wait_for_workers=False,
         master_listen_fd=listener.detach(),
+        use_libuv=torch.__version__ >= (2, 8),  # before that, it takes no listening socket
     )
 
 
