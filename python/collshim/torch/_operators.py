@@ -3,7 +3,6 @@
 Their kernels are in the adapter. Outside a compiler or a tracer the adapter is called directly.
 """
 
-import functools
 import weakref
 
 import torch
@@ -30,7 +29,8 @@ with torch.inference_mode(False):
     ORDER = torch.zeros(1, device="cpu")
 
 # By the id of a group, which keeps its backend alive. A WeakKeyDictionary would slow every call.
-targets: dict[int, tuple[int, object]] = {}
+targets: dict[int, int] = {}
+watches: dict[int, object] = {}  # unlike weakref.finalize, these also work in exit handlers
 
 operators = torch.library.Library("collshim", "DEF")
 for name, arguments in SCHEMAS.items():
@@ -50,7 +50,8 @@ def all_reduce(
     name = "sum" if op is SUM else reduction_name(op)
     if group is None:
         group = world()
-    if is_dynamo_compiling() or not adapter().all_reduce(tensor, name, target(group)):
+    target = not is_dynamo_compiling() and (targets.get(id(group)) or learn_target(group))
+    if not (target and adapter().all_reduce(tensor, name, target)):
         torch.ops.collshim.all_reduce_(tensor, name, *last_arguments(group, tensor))
     return tensor
 
@@ -61,7 +62,8 @@ def all_gather_into_tensor(
     """Fills `output` with every rank's `input`, in rank order, and returns it."""
     if group is None:
         group = world()
-    if is_dynamo_compiling() or not adapter().all_gather(output, input, target(group)):
+    target = not is_dynamo_compiling() and (targets.get(id(group)) or learn_target(group))
+    if not (target and adapter().all_gather(output, input, target)):
         last = last_arguments(group, output, input)
         torch.ops.collshim.all_gather_into_tensor_(output, input, *last)
     return output
@@ -77,7 +79,8 @@ def reduce_scatter_tensor(
     name = "sum" if op is SUM else reduction_name(op)
     if group is None:
         group = world()
-    if is_dynamo_compiling() or not adapter().reduce_scatter(output, input, name, target(group)):
+    target = not is_dynamo_compiling() and (targets.get(id(group)) or learn_target(group))
+    if not (target and adapter().reduce_scatter(output, input, name, target)):
         last = last_arguments(group, output, input)
         torch.ops.collshim.reduce_scatter_tensor_(output, input, name, *last)
     return output
@@ -90,15 +93,15 @@ def world() -> dist.ProcessGroup:
     return group
 
 
-def target(group: dist.ProcessGroup) -> int:
+def learn_target(group: dist.ProcessGroup) -> int:
     """The address of the group's backend, for a direct call. Zero if that is not collshim."""
+    backend = _backend.backend_of(group)
+    if backend is None:
+        return 0
     key = id(group)
-    if key not in targets:
-        backend = _backend.backend_of(group)
-        if backend is None:
-            return 0
-        targets[key] = address_of(backend), weakref.ref(group, functools.partial(targets.pop, key))
-    return targets[key][0]
+    watches[key] = weakref.ref(group, lambda _: (targets.pop(key, None), watches.pop(key, None)))
+    targets[key] = address_of(backend)
+    return targets[key]
 
 
 def reduction_name(op: dist.ReduceOp | str) -> str:

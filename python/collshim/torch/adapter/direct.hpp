@@ -11,7 +11,7 @@ namespace collshim_torch {
 
 // Each call returns false, having done nothing, unless its arguments are ordinary and nothing such
 // as a tracer watches the dispatcher. The caller then uses the operator. The last argument is the
-// address of a backend that the caller keeps alive, or zero.
+// address of a backend that the caller keeps alive.
 class Direct {
 public:
     static void define(PyObject *module) {
