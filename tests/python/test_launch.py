@@ -1,5 +1,7 @@
 """One PyTorch script under every launcher, with `import collshim.torch` and with `collshim run`."""
 
+from importlib import metadata
+
 import jobs
 import pytest
 
@@ -170,9 +172,37 @@ def test_run(launch, backend):
     assert len(job.lines("collshim: serving torch.distributed on 2 ranks with shm")) == 1
 
 
+@pytest.mark.parametrize(
+    ("launch", "size", "backends"),
+    [
+        ("python", 1, "collshim collshim"),
+        ("mpirun -n 2 python", 2, "collshim collshim"),
+        ("mpirun -n 2 python", 2, "cpu:collshim cpu:collshim"),
+        (jobs.TORCHRUN, 2, "collshim collshim"),
+        ("by-hand -n 2 python", 2, "COLLSHIM collshim"),
+        ("by-hand -n 2 python", 2, "gloo collshim"),
+    ],
+    ids=["alone", "mpirun", "device", "torchrun", "by-hand", "new_group"],
+)
+def test_name_alone_is_enough(launch, size, backends):
+    assert_greeted(jobs.run(f'{launch} "$ranks/by_name.py" {backends}'), size)
+
+
+def test_name_with_autoloading_off():
+    """Only torch 2.14 and later look for backends among the entry points."""
+    command = 'by-hand -n 2 python "$ranks/by_name.py" collshim collshim'
+    job = jobs.run(command, TORCH_DEVICE_BACKEND_AUTOLOAD=0)
+    if tuple(map(int, metadata.version("torch").split(".")[:2])) >= (2, 14):
+        assert_greeted(job, 2)
+    else:
+        job.failed().says("Unknown")
+
+
 def test_installing_changes_nothing():
     script = (
-        "import torch.distributed as dist\n"
+        "import sys, torch.distributed as dist\n"
+        "dist.init_process_group('gloo', store=dist.HashStore(), rank=0, world_size=1)\n"
+        "assert 'collshim.torch' not in sys.modules\n"
         "assert 'collshim' not in dist.Backend.backend_list\n"
         "assert not hasattr(dist.distributed_c10d._new_process_group_helper, '__wrapped__')\n"
         "assert 'libcollshim' not in open('/proc/self/maps').read()\n"

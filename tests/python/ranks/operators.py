@@ -82,6 +82,15 @@ def check_subgroups(rank, size):
             expect_all_three(function(values(rank, 5), pair), rank, [0, 2], 5)
 
 
+def check_new_group_at_an_old_address(rank, size):
+    for members in ([0, 1], [0, 2], [0, 1, 2]) * 3:
+        group = dist.new_group(members)
+        if rank in members:
+            same(all_reduce(values(rank, 5), group=group), everyone(members, 5).sum(0))
+            dist.destroy_process_group(group)
+        del group
+
+
 def check_order_after_pending_calls(rank, size):
     time.sleep(0.1 * (rank == 0))
     tensor = values(rank, 1 << 18)
