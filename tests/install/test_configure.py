@@ -74,7 +74,7 @@ def test_no_mpi(arguments, configure, tmp_path):
     ("arguments", "message"),
     [
         ("MPICC=no-mpicc", "no-mpicc is no MPI's compiler wrapper"),
-        ("--with-mpi=/usr", "no program links to a shared MPI library with the flags of /usr"),
+        ("MPI_LIBS=-lno-mpi", "no program links to a shared MPI library with the flags of MPI_LIBS"),
     ],
 )
 def test_mpi_that_is_not_there_is_named_with_no_need_of_root(

@@ -44,12 +44,11 @@ class Environment:
     def run(self, starter, command, *, timeout=300, **variables):
         """`starter` has the tests' PATH, and must lead through as-user."""
         return jobs.run(
-            f'{starter} env PATH="$own_path" {command}',
+            f'{starter} env PATH="$own_path" TMPDIR="$PWD/tmp" {command}',
             cwd=self.folder,
             timeout=timeout,
             own_path=self.path,
             SHOWN=f"{sys.base_prefix}:{sys.prefix}:{jobs.ROOT}",
-            TMPDIR=self.folder / "tmp",
             PIP_NO_CACHE_DIR=1,
             **variables,
         )
@@ -66,9 +65,9 @@ class Environment:
         return job
 
     def trains_on_two_hosts(self, mpi):
-        starter = f'{TWO_HOSTS} "$launcher" -n 2'
+        starter = f'{TWO_HOSTS} "$mpiexec" -n 2'
         settings = {"COLLSHIM_BACKEND": "mpi", "COLLSHIM_LOG": "info"}
-        job = self.trains(starter, "python", "mpi", launcher=launcher_of(mpi), **settings)
+        job = self.trains(starter, "python", "mpi", mpiexec=launcher_of(mpi), **settings)
         assert len(job.lines(f"MPI is {mpi}")) == 2, job.output
 
     def runs_both_gloos(self):
@@ -86,8 +85,9 @@ def fresh_environment(*, compiler):
         jobs.run("python -m venv venv && mkdir tmp", cwd=folder).succeeded()
         [packages] = folder.glob("venv/lib/python*/site-packages")
         for entry in Path(sysconfig.get_path("purelib")).iterdir():
-            if not re.match("collshim|__editable__|pip|setuptools|_distutils|pkg_res", entry.name):
-                (packages / entry.name).symlink_to(entry)
+            link = packages / entry.name
+            if not link.exists() and not re.match("collshim|__editable__", entry.name):
+                link.symlink_to(entry)
         for example in "ddp_digits.py", "numpy_kmeans.py":
             shutil.copy(jobs.ROOT / "examples" / example, folder)
         jobs.run("chmod 755 . && chown -hR nobody .", cwd=folder).succeeded()
