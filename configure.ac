@@ -35,6 +35,9 @@ AC_ARG_WITH([gloo],
 have_gloo=no
 AS_IF([test "$with_gloo" != no], [
   AC_LANG_PUSH([C++])
+  AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <string>]])],
+    [gloo_advice="libgloo was not found. Name its folders in CPPFLAGS and LDFLAGS."],
+    [gloo_advice="libgloo needs a C++ compiler, which CXX selects."])
   saved_LIBS=$LIBS
   LIBS="$GLOO_LIBS -pthread $LIBS"
   AC_MSG_CHECKING([for libgloo])
@@ -47,8 +50,7 @@ AS_IF([test "$with_gloo" != no], [
   AC_LANG_POP([C++])
 ])
 AS_IF([test "$have_gloo" = yes], [AC_DEFINE([HAVE_LIBGLOO], [1], [The libgloo plug-in is built.])],
-  [test "$with_gloo" = yes],
-  [AC_MSG_ERROR([libgloo was not found. Name its folders in CPPFLAGS and LDFLAGS.])])
+  [test "$with_gloo" = yes], [AC_MSG_ERROR([$gloo_advice])])
 AM_CONDITIONAL([HAVE_LIBGLOO], [test "$have_gloo" = yes])
 
 PKG_CHECK_MODULES([CRITERION], [criterion], [have_criterion=yes], [have_criterion=no])

@@ -12,14 +12,16 @@ AS_IF([test -n "$$1" && collshim_ask_wrapper "$$1"], [
 
 dnl Call it before AC_PROG_CC.
 AC_DEFUN([COLLSHIM_MPI_WRAPPERS], [
-# Splits what the wrapper would run into collshim_compiler, mpi_cflags and mpi_libs.
+# Splits what the wrapper would run into collshim_compiler, mpi_cflags and mpi_libs. Given flags
+# and no file, that of Open MPI would add nothing.
 collshim_ask_wrapper() {
-  collshim_shown=`$[]1 -show 2>&AS_MESSAGE_LOG_FD </dev/null` || return 1
+  collshim_shown=`$[]1 -show conftest.o 2>&AS_MESSAGE_LOG_FD </dev/null` || return 1
   AS_CASE([$collshim_shown], [*' -lmpi'*], [], [return 1])
   collshim_compiler= mpi_cflags= mpi_libs=
   eval "set -- $collshim_shown" # Intel's quotes its folders
   while test $[]# -gt 0; do
     AS_CASE([$[]1],
+      [conftest.o], [],
       [-I*|-D*|-pthread], [mpi_cflags="$mpi_cflags $[]1"],
       [-L*|-l*|-Wl,*], [mpi_libs="$mpi_libs $[]1"],
       [-Xlinker], [shift; mpi_libs="$mpi_libs -Wl,$[]1"],
@@ -46,7 +48,7 @@ collshim_describe_mpi() {
   if test -d "$[]1/include"; then
     collshim_ask_wrapper "$[]1/bin/mpicc" && return
     mpi_cflags="-I$[]1/include" mpi_libs="-L$[]1/lib -L$[]1/lib64 -L$[]1/lib/release -lmpi"
-  elif collshim_ask_wrapper "$[]1"; then
+  elif collshim_ask_wrapper "$[]1" || collshim_ask_wrapper "mpicc.$[]1"; then
     :
   elif test -n "$PKG_CONFIG" && $PKG_CONFIG --exists "$[]1"; then
     mpi_cflags=`$PKG_CONFIG --cflags "$[]1"` mpi_libs=`$PKG_CONFIG --libs "$[]1"`
@@ -85,7 +87,7 @@ collshim_require_mpi() {
   AC_MSG_CHECKING([for the MPI of $[]1])
   AS_IF([collshim_add_mpi], [AC_MSG_RESULT([$mpi_library])],
     [AC_MSG_RESULT([no])
-     AC_MSG_ERROR([no program links to a shared MPI library with the flags of $[]1; config.log says why.])])
+     AC_MSG_ERROR([$[]1 does not lead to a shared MPI library that a program can link. config.log says why.])])
 }
 
 collshim_require_named_mpi() {

@@ -23,8 +23,8 @@ AUTOTOOLS = {
 def require(packages: dict[str, str], otherwise: str) -> None:
     if missing := [package for tool, package in packages.items() if not shutil.which(tool)]:
         raise SystemExit(
-            f"collshim cannot be built without {', '.join(missing)}. Load a module, or install from "
-            f"conda-forge or the system's packages; or install {otherwise} instead."
+            f"collshim cannot be built without {', '.join(missing)}. Load a module, or install "
+            f"from conda-forge or the system's packages; or install {otherwise} instead."
         )
 
 
@@ -76,6 +76,16 @@ def collect(installed: Path, native: Path) -> None:
         shutil.copytree(installed / folder, native / folder)
     for library in installed / "lib/libcollshim.so.0", *installed.glob("lib/libcollshim-*.so"):
         shutil.copy2(library, native / "lib")  # wheels hold no links
+    # Where the package will lie is not known yet.
+    described = (
+        (installed / "lib/pkgconfig/collshim.pc")
+        .read_text()
+        .replace("=/usr", "=${pcfiledir}/../..")
+    )
+    (native / "lib/pkgconfig").mkdir()
+    (native / "lib/pkgconfig/collshim.pc").write_text(
+        described.replace("-lcollshim", "-l:libcollshim.so.0")
+    )
 
 
 class NativeBuildHook(BuildHookInterface):  # type: ignore[type-arg]

@@ -1,5 +1,6 @@
 /* The calls of collshim/mpi.h. */
 #include "base/descriptors.h"
+#include "lib/api/environment.h"
 #include "lib/api/init.h"
 #include "lib/api/submit.h"
 #include "lib/control/watchdog.h"
@@ -28,6 +29,12 @@ static collshim_status start_mpi_on_demand(cs_job *job) {
     return status;
 }
 
+/* A program with no launcher may start MPI after collshim_init(), as by importing mpi4py. */
+static bool is_alone_with_mpi(const cs_job *job) {
+    return job->control.size == 1 && job->settings.backend != COLLSHIM_BACKEND_MOCK &&
+           cs_mpi_adopt() == COLLSHIM_OK && cs_environment_mpi().size == 1;
+}
+
 static collshim_status make_comm(collshim_group *group, MPI_Comm *comm) {
     cs_members *members = &group->members;
     CS_TRY(cs_submit(group, &(cs_arguments){.operation = CS_OP_TO_MPI_COMM}, NULL));
@@ -44,7 +51,9 @@ collshim_status collshim_group_to_mpi_comm(collshim_group *group, MPI_Comm *comm
     if (!comm) {
         return cs_error(COLLSHIM_ERROR_ARGUMENT, "group_to_mpi_comm: `comm` is NULL");
     }
-    CS_TRY(group->job->mpi_on_demand ? start_mpi_on_demand(group->job) : COLLSHIM_OK);
+    if (group->job->mpi_on_demand || is_alone_with_mpi(group->job)) {
+        CS_TRY(start_mpi_on_demand(group->job));
+    }
     if (!group->job->mpi || group->job->settings.backend == COLLSHIM_BACKEND_MOCK) {
         return cs_error(COLLSHIM_ERROR_UNSUPPORTED,
                         "group_to_mpi_comm: the group's ranks did not meet over MPI");

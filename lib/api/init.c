@@ -120,10 +120,11 @@ static collshim_status join_launched_mpi(cs_job *job, bool has_rendezvous, cs_la
         return COLLSHIM_OK;
     }
     if (seen.size != launch->size) {
-        cs_error_format("%s started this process as rank %d of %d, but MPI makes it rank %d of %d. "
-                        "Use the mpirun of that MPI, or srun --mpi=pmix, or put the launcher's own "
-                        "MPI on LD_LIBRARY_PATH.",
-                        launch->launcher, launch->rank, launch->size, seen.rank, seen.size);
+        cs_error_format(
+            "%s started this process as rank %d of %d, but MPI makes it rank %d of %d. "
+            "Use the mpirun of that MPI, or srun --mpi=pmix, or name the launcher's own "
+            "MPI in COLLSHIM_MPI.",
+            launch->launcher, launch->rank, launch->size, seen.rank, seen.size);
         return blame_choice_of_mpi(job);
     }
     return cs_mpi_renumber(&job->mpi, launch->rank, &job->settings);

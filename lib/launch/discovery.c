@@ -5,10 +5,12 @@
 #include "base/error.h"
 #include "base/try.h"
 #include "lib/launch/manager.h"
+#include "lib/launch/proc.h"
 #include "lib/launch/values.h"
 
 #include <stdatomic.h>
 #include <string.h>
+#include <unistd.h>
 
 #define MOCK_HINT "To pretend to be a rank of a larger job, set COLLSHIM_BACKEND=mock."
 
@@ -57,10 +59,22 @@ static cs_launch launch_of_mpi(cs_mpi_state mpi, const cs_task *task) {
     return launch;
 }
 
+/* Open MPI 4 does not know prterun, and replaces its variables with those of a job of one. */
+static bool has_hidden_the_job(cs_mpi_state mpi, const cs_task *task) {
+    return mpi.size == 1 && !task->size && cs_variable_is_set("PRTE_LAUNCHED") &&
+           !cs_proc_started_with(getpid(), "PMIX_NAMESPACE");
+}
+
 static collshim_status find_launcher(const cs_settings *settings, cs_mpi_state mpi,
                                      cs_launch *launch) {
     cs_task task;
     collshim_status status = cs_task_find(&task);
+    if (status == COLLSHIM_OK && has_hidden_the_job(mpi, &task)) {
+        return cs_error(COLLSHIM_ERROR_LAUNCH,
+                        "prterun started this process, but the MPI that the program has started "
+                        "runs it alone. Have the program and its packages, such as mpi4py, use the "
+                        "MPI that prterun came with, or start it with its own MPI's mpirun.");
+    }
     if (status == COLLSHIM_OK ? knows_the_job(mpi, &task) : mpi.size > 1) {
         *launch = launch_of_mpi(mpi, &task);
         return COLLSHIM_OK;

@@ -5,11 +5,14 @@
 #include "lib/launch/proc.h"
 #include "lib/launch/values.h"
 
+#include <dlfcn.h>
 #include <fnmatch.h>
+#include <gnu/libc-version.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
@@ -17,6 +20,8 @@
 typedef struct tour {
     cs_mpi_visitor *visit;
     void *context;
+    const char *system; /* the folder of the C library */
+    bool of_launcher;
 } tour;
 
 void cs_mpi_find_launcher(cs_mpi_launcher *launcher) {
@@ -42,17 +47,19 @@ void cs_mpi_find_launcher(cs_mpi_launcher *launcher) {
 /* A relative folder would make the choice depend on where the job was started. */
 static bool visit_folder(tour way, const char *folder, const char *reason) {
     return folder[0] == '/' && access(folder, X_OK) == 0 &&
-           way.visit(&(cs_mpi_place){folder, NULL, reason}, way.context);
+           way.visit(&(cs_mpi_place){folder, NULL, reason, way.of_launcher}, way.context);
 }
 
-/* Which of its MPIs the system means is for the dynamic linker to say. */
-static bool is_system(const char *prefix) {
-    return strcmp(prefix, "/usr") == 0 || strcmp(prefix, "/") == 0;
+/* The system's MPIs come last, and anybody may put a lib in a sticky folder such as /tmp. */
+static bool is_own_install(const char *prefix) {
+    struct stat status;
+    return strcmp(prefix, "/usr") != 0 && strcmp(prefix, "/") != 0 && stat(prefix, &status) == 0 &&
+           !(status.st_mode & S_ISVTX);
 }
 
 static bool visit_prefix(tour way, const char *prefix, const char *reason) {
     static const char *const folders[] = {"lib", "lib64", "lib/release" /* Intel's */};
-    for (size_t i = 0; i < LENGTH(folders) && *prefix && !is_system(prefix); i++) {
+    for (size_t i = 0; i < LENGTH(folders) && is_own_install(prefix); i++) {
         char folder[PATH_MAX + 16];
         snprintf(folder, sizeof folder, "%s/%s", prefix, folders[i]);
         if (visit_folder(way, folder, reason)) {
@@ -62,9 +69,9 @@ static bool visit_prefix(tour way, const char *prefix, const char *reason) {
     return false;
 }
 
-static const char *prefix_of(const char *program, char buffer[PATH_MAX]) {
-    snprintf(buffer, PATH_MAX, "%s", program);
-    return dirname(dirname(buffer));
+/* Shortens PREFIX/KIND* to PREFIX, and any other folder to "". */
+static const char *prefix_of(char *folder, const char *kind) {
+    return strncmp(strrchr(folder, '/') + 1, kind, strlen(kind)) == 0 ? dirname(folder) : "";
 }
 
 static const char *variable(const char *name) {
@@ -74,14 +81,16 @@ static const char *variable(const char *name) {
 
 /* Only the launcher is sure to be the same on all hosts: mpirun passes few variables on. */
 static bool visit_launchers_own(tour way, const cs_mpi_launcher *launcher) {
-    char buffer[PATH_MAX];
+    char program[PATH_MAX];
     char reason[PATH_MAX + 64];
-    const char *prefix = prefix_of(launcher->program, buffer);
-    snprintf(reason, sizeof reason, "it goes with the launcher, %s", launcher->program);
+    snprintf(program, sizeof program, "%s", launcher->program);
+    snprintf(reason, sizeof reason, "it goes with the launcher, %s", program);
+    bool of_system = fnmatch("/usr/[bl]i[nb]*", program, 0) == 0;
     /* Open MPI 5 may use a PRRTE from elsewhere, and its mpirun then leaves this behind. */
     const char *told = launcher->family == CS_OPEN_MPI ? variable("OMPI_LIBDIR_LOC") : "";
-    return visit_prefix(way, prefix, reason) || visit_folder(way, told, reason) ||
-           (is_system(prefix) && way.visit(&(cs_mpi_place){.reason = reason}, way.context));
+    way.of_launcher = true;
+    return visit_prefix(way, prefix_of(dirname(program), "bin"), reason) ||
+           visit_folder(way, told, reason) || (of_system && visit_folder(way, way.system, reason));
 }
 
 /* `list` has colons between its paths. */
@@ -100,11 +109,19 @@ static bool visit_library_path(tour way, char *folder) {
     return visit_folder(way, folder, "its folder is on LD_LIBRARY_PATH");
 }
 
-static bool visit_configured(tour way, char *library) {
+static bool visit_configured(tour way, char *library, bool in_system) {
     char *slash = strrchr(library, '/');
     *slash = '\0';
-    return way.visit(&(cs_mpi_place){library, slash + 1, "collshim was configured with it"},
-                     way.context);
+    cs_mpi_place place = {library, slash + 1, "collshim was configured with it", false};
+    return (strcmp(library, way.system) == 0) == in_system && way.visit(&place, way.context);
+}
+
+static bool visit_configured_elsewhere(tour way, char *library) {
+    return visit_configured(way, library, false);
+}
+
+static bool visit_configured_in_system(tour way, char *library) {
+    return visit_configured(way, library, true);
 }
 
 static bool visit_program_path(tour way, char *folder) {
@@ -113,10 +130,10 @@ static bool visit_program_path(tour way, char *folder) {
         char program[PATH_MAX + 16];
         char target[PATH_MAX];
         snprintf(program, sizeof program, "%s/%s", folder, programs[i]);
-        if (realpath(program, target)) {
+        if (access(program, X_OK) == 0 && realpath(program, target)) {
             char reason[sizeof program + 64];
             snprintf(reason, sizeof reason, "it goes with %s, which is on PATH", program);
-            return visit_prefix(way, dirname(dirname(target)), reason);
+            return visit_prefix(way, prefix_of(dirname(target), "bin"), reason);
         }
     }
     return false;
@@ -133,7 +150,8 @@ static bool visit_own_prefix(tour way) {
     if (python) {
         *python = '\0';
     }
-    return visit_prefix(way, dirname(folder), "it is in the environment that collshim is in");
+    return folder[0] && visit_prefix(way, prefix_of(folder, "lib"),
+                                     "it is in the environment that collshim is in");
 }
 
 static bool visit_named_prefixes(tour way) {
@@ -148,11 +166,19 @@ static bool visit_named_prefixes(tour way) {
     return false;
 }
 
+static const char *system_folder(char buffer[PATH_MAX]) {
+    Dl_info libc;
+    bool found = dladdr(gnu_get_libc_version(), &libc) && realpath(libc.dli_fname, buffer);
+    return found ? dirname(buffer) : "";
+}
+
 bool cs_mpi_visit_places(const cs_mpi_launcher *launcher, cs_mpi_visitor *visit, void *context) {
-    tour way = {visit, context};
+    char buffer[PATH_MAX];
+    tour way = {visit, context, system_folder(buffer), false};
     return (launcher->program[0] && visit_launchers_own(way, launcher)) ||
            visit_each(way, variable("LD_LIBRARY_PATH"), visit_library_path) ||
-           visit_each(way, CONFIGURED_MPIS, visit_configured) || visit_own_prefix(way) ||
+           visit_each(way, CONFIGURED_MPIS, visit_configured_elsewhere) || visit_own_prefix(way) ||
            visit_each(way, variable("PATH"), visit_program_path) || visit_named_prefixes(way) ||
+           visit_each(way, CONFIGURED_MPIS, visit_configured_in_system) ||
            visit(&(cs_mpi_place){.reason = "the dynamic linker found it"}, context);
 }

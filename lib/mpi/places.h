@@ -16,6 +16,7 @@ typedef struct cs_mpi_place {
     const char *folder; /* NULL for wherever the dynamic linker looks */
     const char *name;   /* NULL unless one file is meant */
     const char *reason; /* for taking an MPI from here */
+    bool of_launcher;
 } cs_mpi_place;
 
 /* Returns true to end the search. */

@@ -28,6 +28,7 @@ typedef struct search {
     cs_mpi_choice *choice;
     cs_text folders;  /* that were looked in */
     cs_text refusals; /* of the libraries that were there */
+    bool broken;      /* one of those could not be loaded */
 } search;
 
 const char *cs_mpi_abi_name(cs_mpi_abi abi) {
@@ -66,6 +67,7 @@ static bool try_library(search *look, const char *folder, const char *name) {
         /* The linker's message starts with the bare name only if it found no such file. */
         if (folder || strncmp(collshim_last_error(), name, strlen(name)) != 0) {
             add_once(&look->refusals, collshim_last_error(), "; ");
+            look->broken = true;
         }
     } else if (!(mpi->protocols & look->protocols)) {
         add_once(&look->refusals, mpi->path, " does not speak the launcher's protocol; ");
@@ -87,6 +89,12 @@ static bool try_place(const cs_mpi_place *place, void *context) {
         cs_text_copy(look->choice->reason, sizeof look->choice->reason, place->reason);
     } else if (place->folder) {
         add_once(&look->folders, place->folder, ", ");
+    }
+    /* Another MPI would not understand the ranks on the hosts where the launcher's does load. */
+    if (!found && place->of_launcher && look->broken) {
+        snprintf(look->choice->reason, sizeof look->choice->reason,
+                 "%sno other can stand in, since %s", look->refusals.chars, place->reason);
+        return true;
     }
     return found;
 }

@@ -38,6 +38,8 @@ def on_torch_import() -> None:
         from .torch import _patches  # importing it changes torch, so only here
 
         _patches.serve_mpi_and_gloo()
+    elif os.environ.get("COLLSHIM_BACKEND", "").strip().lower() == "mock":
+        register_backend()  # before `from torch.distributed import` takes what mock must wrap
     else:
         register_when_named()
 

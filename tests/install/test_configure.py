@@ -9,8 +9,9 @@ import pytest
 from jobs import installed_mpi, needs_x86
 
 
-def info(prefix):
-    return json.loads(jobs.run('"$to/bin/collshim" info --json', to=prefix).succeeded().output)
+def info(prefix, **variables):
+    job = jobs.run('"$to/bin/collshim" info --json', to=prefix, **variables)
+    return json.loads(job.succeeded().output)
 
 
 def doctor(prefix, launcher):
@@ -30,7 +31,12 @@ def test_mpichs_wrapper_as_cc_gives_mpich_throughout(prefix):
     jobs.run(bench, to=prefix).succeeded().says("# mpi: MPICH", "Speedup over mpi")
 
 
-def test_and_links_no_mpi_so_that_it_serves_the_other_too(prefix):
+def test_a_module_comes_before_a_configured_mpi_of_the_system(prefix):
+    path = f"{installed_mpi('openmpi')}/bin:{jobs.PATH}"
+    assert info(prefix, PATH=path)["mpi"].startswith("Open MPI v5")
+
+
+def test_links_no_mpi_so_that_it_serves_the_other_too(prefix):
     linked = jobs.run('ldd "$to"/bin/* "$to"/lib/*.so', to=prefix).succeeded()
     assert "libmpi" not in linked.output
     doctor(prefix, "mpirun.openmpi").says("Open MPI")
@@ -52,7 +58,7 @@ def test_wrappers_prefixes_and_modules_are_taken_in_order(configure, tmp_path):
     open_mpi, mpich = installed_mpi("openmpi"), installed_mpi("mpich")
     job = configure(
         tmp_path,
-        '--with-mpi="$open_mpi,mpich,mpicc.mpich" CC="mpicc.openmpi -g" CXX=mpicxx.openmpi',
+        '--with-mpi="$open_mpi,mpich,mpicc.mpich,openmpi" CC="mpicc.openmpi -g" CXX=mpicxx.openmpi',
         open_mpi=open_mpi,
         MPICC=mpich / "bin/mpicc_abi",
     )
@@ -64,7 +70,7 @@ def test_wrappers_prefixes_and_modules_are_taken_in_order(configure, tmp_path):
 
 @pytest.mark.parametrize("arguments", ["--without-mpi MPICC=mpicc", "PKG_CONFIG=false"])
 def test_no_mpi(arguments, configure, tmp_path):
-    for name in "mpicc", "mpiicx", "mpiicc":
+    for name in "mpicc", "mpicc.mpich", "mpiicx", "mpiicc":
         (tmp_path / name).symlink_to("/bin/false")
     job = configure(tmp_path, arguments, PATH=f"{tmp_path}:{jobs.PATH}")
     job.succeeded().says("MPI: whichever is found at run time")
@@ -74,11 +80,11 @@ def test_no_mpi(arguments, configure, tmp_path):
     ("arguments", "message"),
     [
         ("MPICC=no-mpicc", "no-mpicc is no MPI's compiler wrapper"),
-        ("MPI_LIBS=-lno-mpi", "no program links to a shared MPI library with the flags of MPI_LIBS"),
+        ("MPI_LIBS=-lno-mpi", "MPI_LIBS does not lead to a shared MPI library"),
+        ("MPICC=gcc", "gcc does not lead to a shared MPI library"),
+        ("--with-gloo CXX=false", "libgloo needs a C++ compiler"),
     ],
 )
-def test_mpi_that_is_not_there_is_named_with_no_need_of_root(
-    arguments, message, configure, tmp_path
-):
+def test_what_is_not_there_is_named_with_no_need_of_root(arguments, message, configure, tmp_path):
     job = configure(tmp_path, arguments).failed().says(message)
     assert not re.search(r"\b(apt|sudo|root)\b", job.output.splitlines()[-1])

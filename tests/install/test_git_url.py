@@ -1,4 +1,4 @@
-"""`pip install git+URL` where there is no MPI, by a user who has a compiler and a read-only home."""
+"""`pip install git+URL` with no MPI, by a user who has a compiler and a read-only home."""
 
 import jobs
 import pytest

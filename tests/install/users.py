@@ -14,7 +14,7 @@ import jobs
 import pytest
 
 NO_MPI = "without-mpi as-user"
-TWO_HOSTS = "SLOTS=1 as-user unshare --map-root-user two-hosts"
+TWO_HOSTS = 'SLOTS=1 as-user env TMPDIR="$PWD/tmp" unshare --map-root-user two-hosts'
 MPIS = ["Open MPI v4", "Open MPI v5", "MPICH", pytest.param("Intel(R) MPI", marks=jobs.needs_x86)]
 
 # torch's symbols are made global, which is the worst case.

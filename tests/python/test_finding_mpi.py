@@ -1,6 +1,7 @@
 """Which MPI is found with nothing set. The system has Open MPI 4 and MPICH 4 all along."""
 
 import json
+import shutil
 
 import jobs
 import pytest
@@ -44,8 +45,31 @@ def test_the_launchers_own_comes_first(name):
 
 
 def test_the_systems_launcher_takes_the_systems_beside_a_module():
-    path = f"{installed_mpi('openmpi')}/bin:{jobs.PATH}"
-    doctor("/usr/bin/mpirun.openmpi", PATH=path).says("Open MPI v4")
+    module = installed_mpi("openmpi")
+    loaded = {"PATH": f"{module}/bin:{jobs.PATH}", "LD_LIBRARY_PATH": module / "lib"}
+    doctor("/usr/bin/mpirun.openmpi", **loaded).says("Open MPI v4")
+
+
+def test_no_other_stands_in_for_a_launchers_own_that_does_not_load(tmp_path):
+    shutil.copytree(installed_mpi("mpich") / "bin", tmp_path / "bin", symlinks=True)
+    shutil.copytree(installed_mpi("mpich") / "lib/mpich", tmp_path / "lib/mpich")
+    (tmp_path / "lib/libmpi.so.12").write_text("no library")
+    job = jobs.run("bin/mpiexec -n 2 collshim doctor", cwd=tmp_path, COLLSHIM_BACKEND="mpi")
+    job.failed().says(f"{tmp_path}/lib/libmpi.so.12: file too short; no other can stand in")
+
+
+@pytest.mark.parametrize(("folder", "mode"), [("scripts", 0o755), ("bin", 0o1777)])
+def test_a_wrapper_script_does_not_lead_to_a_strangers_folder(folder, mode, tmp_path):
+    (tmp_path / "lib").symlink_to(installed_mpi("mpich") / "lib")
+    (tmp_path / folder).mkdir()
+    (tmp_path / folder / "mpirun").touch(0o755)
+    tmp_path.chmod(mode)
+    assert info(PATH=f"{tmp_path / folder}:{jobs.PATH}")["mpi"].startswith("Open MPI v4")
+
+
+def test_a_program_with_no_launcher_may_import_mpi4py_later():
+    script = "import collshim; print('ranks', collshim.init().to_mpi_comm().allreduce(1))"
+    jobs.run('python -c "$script"', script=script).succeeded().says("ranks 1")
 
 
 def test_srun_passes_over_one_that_it_cannot_start():

@@ -188,6 +188,17 @@ def test_name_alone_is_enough(launch, size, backends):
     assert_greeted(jobs.run(f'{launch} "$ranks/by_name.py" {backends}'), size)
 
 
+def test_name_alone_on_mock_with_functions_that_were_imported_first():
+    script = (
+        "from torch.distributed import broadcast_object_list, init_process_group\n"
+        "init_process_group('collshim')\n"
+        "broadcast_object_list(objects := ['own'], src=0)\n"
+        "print('has', objects)"
+    )
+    job = jobs.run('python -c "$script"', script=script, COLLSHIM_BACKEND="mock", RANK=1)
+    job.succeeded().says("has ['own']")
+
+
 def test_name_with_autoloading_off():
     """Only torch 2.14 and later look for backends among the entry points."""
     command = 'by-hand -n 2 python "$ranks/by_name.py" collshim collshim'

@@ -54,12 +54,18 @@ def test_the_inner_launcher_makes_the_job(launchers):
 
 def test_later_program_after_one_that_started_mpi_itself():
     job = jobs.run(
-        '"$mpi/bin/prterun" --allow-run-as-root -n 2 sh -c "$stages"',
+        'LD_LIBRARY_PATH=$mpi/lib "$mpi/bin/prterun" --allow-run-as-root -n 2 sh -c "$stages"',
         mpi=installed_mpi("openmpi"),
         stages=f"{STAGE} auto own-mpi && {STAGE} auto",
         COLLSHIM_TIMEOUT=30,
     )
     assert sums(job) == ["sum 2 on shm"] * 4
+
+
+def test_programs_own_mpi_that_does_not_know_prterun_is_not_left_to_run_alone():
+    command = f'"$mpi/bin/prterun" --allow-run-as-root -n 2 {STAGE} auto own-mpi'
+    job = jobs.run(command, mpi=installed_mpi("openmpi"))
+    assert not job.failed().says("the MPI that the program has started runs it alone").lines("sum ")
 
 
 def test_child_of_an_mpi_that_started_alone_is_a_job_of_one():
@@ -72,11 +78,14 @@ def test_mpich_family_under_slurms_pmix():
     steps = f"""
         export SLURM_MPI_TYPE=pmix COLLSHIM_MPI=$intel/lib/libmpi.so.12
         srun -n 2 {STAGE} mpi
-        srun -n 2 collshim-bench -e 16
+        srun -n 2 collshim-bench -e 16 broadcast
         I_MPI_PMI_LIBRARY=libpmix.so.2 srun -n 2 {STAGE} mpi own-mpi
         COLLSHIM_MPI=$mpich/lib/libmpi.so.12 srun -n 2 {STAGE} auto"""
     job = jobs.run(
-        'with-slurm sh -ec "$steps"', steps=steps, intel=installed_mpi("impi"), mpich=installed_mpi("mpich")
+        'with-slurm sh -ec "$steps"',
+        steps=steps,
+        intel=installed_mpi("impi"),
+        mpich=installed_mpi("mpich"),
     )
     assert sums(job) == ["sum 2 on mpi"] * 4 + ["sum 2 on shm"] * 2
     job.says("# mpi: Intel(R) MPI", "Speedup over mpi")

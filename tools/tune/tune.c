@@ -152,7 +152,7 @@ static void print_heading(const tuner *job, const collshim_group_info *group) {
     require(collshim_broadcast(job->world, node, 3, COLLSHIM_INT32, 0, NULL));
     fprintf(job->out,
             "collshim-tuning = 1\n"
-            "# From `collshim tune`, for COLLSHIM_TUNING. You may edit it; see `man collshim`.\n\n"
+            "# From `collshim tune`, for COLLSHIM_TUNING. You may edit it; see docs/tuning.md.\n\n"
             "# The job that was timed, on %s.\n"
             "ranks = %d\nnodes = %d\nranks_per_node = %d\nthreads = %d\ncaches = %d\n\n"
             "# rank, or topology to allow sums in the order of the ranks' binding.\n"
