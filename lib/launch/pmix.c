@@ -21,6 +21,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#ifndef SYS_close_range /* in the headers from Linux 5.9 on */
+#define SYS_close_range 436
+#endif
+
 /* From the PMIx standard's ABI. */
 #define EVERY_RANK (UINT32_MAX - 1)
 enum { TYPE_UINT32 = 14 };
