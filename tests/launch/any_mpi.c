@@ -10,8 +10,7 @@ typedef struct mpi {
     const char *version;
 } mpi;
 
-static const mpi open_mpi = {"mpirun.openmpi", "mpicc.openmpi", "libmpi.so.40",
-                             "Open MPI"};
+static const mpi open_mpi = {"mpirun.openmpi", "mpicc.openmpi", "libmpi.so.40", "Open MPI"};
 static const mpi mpich = {"mpiexec.hydra", "mpicc.mpich", "libmpich.so.12", "MPICH"};
 
 static void require_mpi(mpi wanted) {
