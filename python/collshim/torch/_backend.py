@@ -2,6 +2,7 @@
 
 import atexit
 import functools
+import weakref
 from typing import Any
 
 import torch.distributed as dist
@@ -10,10 +11,14 @@ from .. import _run
 from .._exit import uncaught_error
 from .._queries import query_group
 from . import _rendezvous, _world
-from ._adapter import CPU, adapter
+from ._adapter import CPU, adapter, address_of
 from ._compile import say
 
 NAME = "collshim"
+
+# By the id of a group, which keeps its backend alive. A WeakKeyDictionary would slow every call.
+targets: dict[int, int] = {}
+watches: dict[int, object] = {}  # unlike weakref.finalize, these also work in exit handlers
 
 
 def register() -> None:
@@ -37,7 +42,7 @@ def world_or_subgroup(options: Any) -> _world.Backend:
         place = options.group_rank, options.group_size
         world = _world.meet_in_store(options.store, *place, options.timeout)
     if _run.is_active() and world.rank() == 0:
-        info = query_group(adapter().handle(world))
+        info = query_group(adapter().handle(address_of(world)))
         announce(world.size(), info.backend, info.reason)
     return world
 
@@ -56,15 +61,26 @@ def backend_of(group: dist.ProcessGroup | None) -> _world.Backend | None:
     return backend if backend.name() == NAME else None
 
 
-def handle_of(group: dist.ProcessGroup | None) -> int:
-    group = group or dist.group.WORLD
+def learn_target(group: dist.ProcessGroup | None) -> int:
+    """The address of the group's backend, which is slow to ask for. Zero if it is not collshim."""
     backend = backend_of(group)
     if backend is None:
+        return 0
+    key = id(group)
+    watches[key] = weakref.ref(group, lambda _: (targets.pop(key, None), watches.pop(key, None)))
+    targets[key] = address_of(backend)
+    return targets[key]
+
+
+def handle_of(group: dist.ProcessGroup | None) -> int:
+    group = group or dist.group.WORLD
+    target = targets.get(id(group)) or learn_target(group)
+    if not target:
         problem = "this is not a collshim process group that this rank belongs to"
         if isinstance(group, dist.ProcessGroup):
             problem += f": its backend is {group._get_backend_name()}"
         raise ValueError(problem)
-    return int(adapter().handle(backend))
+    return int(adapter().handle(target))
 
 
 @atexit.register

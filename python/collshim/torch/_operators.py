@@ -3,14 +3,12 @@
 Their kernels are in the adapter. Outside a compiler or a tracer the adapter is called directly.
 """
 
-import weakref
-
 import torch
 import torch.distributed as dist
 from torch.compiler import is_dynamo_compiling
 
-from . import _backend
-from ._adapter import adapter, address_of
+from ._adapter import adapter
+from ._backend import handle_of, learn_target, targets
 
 SUM = dist.ReduceOp.SUM
 REDUCTIONS = {
@@ -27,10 +25,6 @@ SCHEMAS = {
 # rank does not use, and could order independent calls differently on different ranks.
 with torch.inference_mode(False):
     ORDER = torch.zeros(1, device="cpu")
-
-# By the id of a group, which keeps its backend alive. A WeakKeyDictionary would slow every call.
-targets: dict[int, int] = {}
-watches: dict[int, object] = {}  # unlike weakref.finalize, these also work in exit handlers
 
 operators = torch.library.Library("collshim", "DEF")
 for name, arguments in SCHEMAS.items():
@@ -93,17 +87,6 @@ def world() -> dist.ProcessGroup:
     return group
 
 
-def learn_target(group: dist.ProcessGroup) -> int:
-    """The address of the group's backend, for a direct call. Zero if that is not collshim."""
-    backend = _backend.backend_of(group)
-    if backend is None:
-        return 0
-    key = id(group)
-    watches[key] = weakref.ref(group, lambda _: (targets.pop(key, None), watches.pop(key, None)))
-    targets[key] = address_of(backend)
-    return targets[key]
-
-
 def reduction_name(op: dist.ReduceOp | str) -> str:
     for name, known in REDUCTIONS.items():
         if op is known:  # the compiler of torch 2.5 cannot trace a ReduceOp's ==
@@ -118,7 +101,7 @@ def last_arguments(
     group: dist.ProcessGroup, *tensors: torch.Tensor
 ) -> tuple[str, torch.Tensor | None]:
     if not is_dynamo_compiling():
-        _backend.handle_of(group)  # says what is wrong with the group
+        handle_of(group)  # says what is wrong with the group
         return group.group_name, None
     # A compiled graph runs its kernels with gradients off, so they would not notice.
     if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors):

@@ -14,7 +14,7 @@ from .._group import init
 from .._library import Error, check, library, value_of
 from .._queries import query_group
 from . import _gloo
-from ._adapter import adapter
+from ._adapter import adapter, address_of
 from ._store import StoreExchange, innermost, open_store
 from ._together import Exchange
 
@@ -80,7 +80,7 @@ def meet_without_store(rank: int, size: int, timeout: timedelta) -> tuple[Backen
 
     world = adapter().create_world(rank, size, seconds_of(timeout), None, connect)
     if store is None:
-        info = query_group(adapter().handle(world))
+        info = query_group(adapter().handle(address_of(world)))
         address = "127.0.0.1" if info.nodes == 1 else address_for_store(world, info.timeout)
         store = open_store(exchange_over(world), rank, address, info.timeout)
     return world, store
@@ -105,7 +105,7 @@ def address_for_store(world: Backend, timeout: float) -> str:
 
 
 def exchange_over(world: Backend) -> Exchange:
-    handle = adapter().handle(world)
+    handle = adapter().handle(address_of(world))
 
     def exchange(mine: bytes, _: float) -> bytes:
         gathered = create_string_buffer(len(mine) * world.size())

@@ -28,8 +28,8 @@ Object adopt(collshim_group *group) {
     return Binding::from_backend(*backend);
 }
 
-BackendPtr to_ours(PyObject *object) {
-    auto backend = c10::dynamic_intrusive_pointer_cast<Backend>(Binding::to_backend(object));
+BackendPtr to_ours(const AnyBackend &any) {
+    auto backend = c10::dynamic_intrusive_pointer_cast<Backend>(any);
     if (!backend) {
         fail("the process group has another backend");
     }
@@ -156,7 +156,7 @@ Object create_world(Arguments given) {
 
 // (parent, timeout, *ranks) -> Backend
 Object create_subgroup(Arguments given) {
-    BackendPtr parent = to_ours(given[0]);
+    BackendPtr parent = to_ours(Binding::to_backend(given[0]));
     double timeout = python::to_double(given[1]);
     std::vector<int> ranks;
     std::ranges::transform(given.subspan(2), std::back_inserter(ranks), python::to_int);
@@ -171,14 +171,15 @@ Object create_subgroup(Arguments given) {
     return adopt(group);
 }
 
-// (backend) -> the address of its collshim_group
+// (the address of a backend of ours) -> that of its collshim_group
 Object handle(Arguments given) {
-    return python::own(to_ours(given[0])->with_handle(PyLong_FromVoidPtr));
+    auto any = AnyBackend::reclaim_copy(python::to_pointer<c10d::Backend>(given[0]));
+    return python::own(to_ours(any)->with_handle(PyLong_FromVoidPtr));
 }
 
 // (name, backend)
 Object name_group(Arguments given) {
-    GroupNames::add(python::to_text(given[0]), to_ours(given[1]));
+    GroupNames::add(python::to_text(given[0]), to_ours(Binding::to_backend(given[1])));
     return python::none();
 }
 
