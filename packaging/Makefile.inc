@@ -27,4 +27,4 @@ EXTRA_DIST += \
 	packaging/conda-forge/build-library.sh packaging/conda-forge/build-python.sh \
 	packaging/conda-forge/conda_build_config.yaml packaging/conda-forge/recipe.yaml \
 	packaging/spack/package.py packaging/spack/ruff.toml \
-	tests/install/cmake/CMakeLists.txt tests/install/test_cmake.py tests/release/recipes
+	tests/release/recipes

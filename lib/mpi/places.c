@@ -59,7 +59,10 @@ static bool is_own_install(const char *prefix) {
 
 static bool visit_prefix(tour way, const char *prefix, const char *reason) {
     static const char *const folders[] = {"lib", "lib64", "lib/release" /* Intel's */};
-    for (size_t i = 0; i < LENGTH(folders) && is_own_install(prefix); i++) {
+    if (!is_own_install(prefix)) {
+        return false;
+    }
+    for (size_t i = 0; i < LENGTH(folders); i++) {
         char folder[PATH_MAX + 16];
         snprintf(folder, sizeof folder, "%s/%s", prefix, folders[i]);
         if (visit_folder(way, folder, reason)) {
@@ -85,7 +88,7 @@ static bool visit_launchers_own(tour way, const cs_mpi_launcher *launcher) {
     char reason[PATH_MAX + 64];
     snprintf(program, sizeof program, "%s", launcher->program);
     snprintf(reason, sizeof reason, "it goes with the launcher, %s", program);
-    bool of_system = fnmatch("/usr/[bl]i[nb]*", program, 0) == 0;
+    bool of_system = fnmatch("/usr/@(bin|lib)*", program, FNM_EXTMATCH) == 0;
     /* Open MPI 5 may use a PRRTE from elsewhere, and its mpirun then leaves this behind. */
     const char *told = launcher->family == CS_OPEN_MPI ? variable("OMPI_LIBDIR_LOC") : "";
     way.of_launcher = true;

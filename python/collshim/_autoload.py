@@ -8,7 +8,7 @@ from typing import Any
 
 from . import _run
 from ._library import Error
-from ._queries import query_launch
+from ._queries import is_mock, query_launch
 
 # Where launchers put the values that frameworks expect in torchrun's variables.
 LOCAL_RANK_NAMES = (
@@ -38,7 +38,7 @@ def on_torch_import() -> None:
         from .torch import _patches  # importing it changes torch, so only here
 
         _patches.serve_mpi_and_gloo()
-    elif os.environ.get("COLLSHIM_BACKEND", "").strip().lower() == "mock":
+    elif is_mock():
         register_backend()  # before `from torch.distributed import` takes what mock must wrap
     else:
         register_when_named()

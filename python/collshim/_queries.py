@@ -1,5 +1,6 @@
 """What the library knows about a call, a group or the launch."""
 
+import os
 from ctypes import byref
 from dataclasses import dataclass
 
@@ -69,3 +70,7 @@ def query_launch() -> _abi.LaunchInfo:
     found = _abi.LaunchInfo()
     check(library().collshim_query_launch(byref(found)))
     return found
+
+
+def is_mock() -> bool:
+    return os.environ.get("COLLSHIM_BACKEND", "").strip().lower() == "mock"

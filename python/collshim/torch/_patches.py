@@ -12,6 +12,7 @@ import torch
 import torch.distributed as dist
 from torch.utils._pytree import tree_map_only
 
+from .._queries import is_mock
 from . import _backend, _rendezvous
 
 c10d: Any = dist.distributed_c10d
@@ -92,7 +93,7 @@ def skipped_on_mock(original: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(original)
     def receive_objects(*args: Any, **kwargs: Any) -> Any:
-        if _rendezvous.is_mock():
+        if is_mock():
             given = signature.bind(*args, **kwargs).arguments
             backend = _backend.backend_of(given.get("group") or dist.group.WORLD)
             if backend is not None:

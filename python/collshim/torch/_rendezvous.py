@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, urlparse
 
 import torch.distributed as dist
 
-from .._queries import query_launch
+from .._queries import is_mock, query_launch
 from . import _world
 from ._compile import say
 from ._store import innermost, keep_in_step
@@ -101,10 +101,6 @@ def find_place(rank: str | None, size: str | None) -> tuple[int, int]:
 
 def has_master() -> bool:
     return all(os.environ.get(name, "").strip() for name in ("MASTER_ADDR", "MASTER_PORT"))
-
-
-def is_mock() -> bool:
-    return os.environ.get("COLLSHIM_BACKEND", "").strip().lower() == "mock"
 
 
 def meet(rank: int, size: int, timeout: timedelta) -> dist.Store:
