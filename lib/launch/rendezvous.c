@@ -35,11 +35,11 @@ bool cs_rendezvous_is_set(const cs_launch *launch, const cs_settings *settings) 
            meets_on_its_node(launch, settings);
 }
 
-static const char *why_not_over_mpi(const cs_launch *launch) {
+static const char *why_not_over_mpi(const cs_launch *launch, const cs_settings *settings) {
     if (launch->mpi_spent) {
         return ", and MPI cannot start again in a task where another program has started it";
     }
-    if (launch->mpi_job || !launch->by || !launch->by->protocols) {
+    if (launch->mpi_job || settings->no_mpi || !launch->by || !launch->by->protocols) {
         return "";
     }
     if (cs_launch_protocols()) {
@@ -52,7 +52,7 @@ static const char *why_not_over_mpi(const cs_launch *launch) {
                  "to a process manager";
 }
 
-static collshim_status nowhere_to_meet(const cs_launch *launch) {
+static collshim_status nowhere_to_meet(const cs_launch *launch, const cs_settings *settings) {
     const cs_launcher *by = launch->by;
     return cs_error(COLLSHIM_ERROR_LAUNCH,
                     "rank %d of %d%s%s%s%s%s cannot find its peers: %s is not set%s. Set "
@@ -61,7 +61,7 @@ static collshim_status nowhere_to_meet(const cs_launch *launch) {
                     launch->rank, launch->size, by ? " (from " : "", by ? by->rank : "",
                     by && by->size ? " and " : "", by && by->size ? by->size : "", by ? ")" : "",
                     cs_variable_is_set("MASTER_ADDR") ? "MASTER_PORT" : "MASTER_ADDR",
-                    why_not_over_mpi(launch));
+                    why_not_over_mpi(launch, settings));
 }
 
 /* Where rank 0 may be. Slurm tells no task on which of a step's nodes another runs. */
@@ -110,7 +110,7 @@ static collshim_status open_bootstrap(const cs_launch *launch, const cs_settings
         return cs_bootstrap_in_folder(common, settings->rendezvous_dir, bootstrap);
     }
     if (!cs_rendezvous_is_set(launch, settings)) {
-        return nowhere_to_meet(launch);
+        return nowhere_to_meet(launch, settings);
     }
     char folder[PATH_MAX];
     if (meets_on_its_node(launch, settings) &&

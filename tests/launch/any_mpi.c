@@ -140,6 +140,7 @@ Test(any_mpi, none_starts_no_mpi_and_never_runs_alone) {
     job_result job = job_run("COLLSHIM_MPI=None mpirun -n 2 examples/all_reduce");
     job_expect_failure(&job);
     job_expect_output(&job, "cannot find its peers.*No MPI is in use: COLLSHIM_MPI is none");
+    job_expect_lines(&job, "another MPI", 0);
     job = job_run("COLLSHIM_MPI=none COLLSHIM_RENDEZVOUS_DIR=$scratch mpirun -n 2 "
                   "tests/worker/worker no-mpi-comm");
     job_expect_success(&job);
