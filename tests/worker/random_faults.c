@@ -110,7 +110,10 @@ static collshim_status start_or_leave(fault *f, phase when) {
     collshim_status status = collshim_barrier(f->self->world, NULL);
     CHECK_OK(collshim_group_set_timeout(f->self->world, f->timeout));
     arm(f, when == STARTING ? times[1] - times[0] : times[2] - times[1]);
-    if (status == COLLSHIM_OK && !(f->is_victim && f->kind == EARLY_EXIT)) {
+    /* A slow rank may meet the fault in the barrier. If it then stayed away from the start, the
+     * others would rightly name it, and not the victim. */
+    bool goes_on = status == COLLSHIM_OK || when == STARTING;
+    if (goes_on && !(f->is_victim && f->kind == EARLY_EXIT)) {
         status = when == STARTING ? start_world(f, &other) : collshim_group_destroy(other);
     }
     return finish(f, status);
