@@ -1,17 +1,17 @@
 // c10d's operations, each as one call of the C library.
 #pragma once
 
-#include "group.hpp"
+#include "launcher.hpp"
 #include "sparse.hpp"
 
 namespace collshim_torch {
 
-class Backend final : public Group {
+class Backend final : public Launcher {
     using OpType = c10d::OpType;
     using TensorLists = std::vector<Tensors>;
 
 public:
-    using Group::Group;
+    using Launcher::Launcher;
 
     WorkPtr allreduce(Tensors &tensors, const c10d::AllreduceOptions &opts) override {
         return only(tensors).is_sparse() ? allreduce_sparse(tensors, opts)
