@@ -30,6 +30,21 @@ typedef struct cs_view {
     size_t turn_bytes;
 } cs_view;
 
+/* The bytes that a span takes up before its `data`, and from there on. */
+typedef struct cs_reach {
+    size_t below;
+    size_t above;
+} cs_reach;
+
+static inline cs_reach cs_reach_of(const cs_span *span) {
+    cs_reach reach = {0, span->run};
+    for (int dim = 0; dim < span->dims; dim++) {
+        ptrdiff_t last = span->axes[dim].stride * (ptrdiff_t)(span->axes[dim].length - 1);
+        *(last < 0 ? &reach.below : &reach.above) += (size_t)(last < 0 ? -last : last);
+    }
+    return reach;
+}
+
 void cs_view_pack(const cs_view *view, size_t offset, char *packed, size_t bytes);
 void cs_view_unpack(const cs_view *view, size_t offset, const char *packed, size_t bytes);
 char *cs_view_locate(const cs_view *view, size_t offset, size_t bytes);

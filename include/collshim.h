@@ -37,7 +37,7 @@ extern "C" {
 #define COLLSHIM_VERSION_PATCH 0
 
 /* Past a limit a call is refused at once with COLLSHIM_ERROR_LIMIT. */
-#define COLLSHIM_MAX_GROUPS 512    /* live groups that descend from one world, itself included */
+#define COLLSHIM_MAX_GROUPS 4096   /* live groups that descend from one world, itself included */
 #define COLLSHIM_MAX_PENDING 65536 /* incomplete collectives of a group; likewise its messages */
 #define COLLSHIM_MAX_TENSORS 65536 /* tensors in one coalesced call */
 #define COLLSHIM_MAX_DIMS 64       /* dimensions of one tensor */
@@ -259,7 +259,8 @@ collshim_status collshim_monitored_barrier(collshim_group *group, double timeout
 /* ---- Tensors --------------------------------------------------------------------------------- */
 
 /* A buffer and its layout. Elements are taken in row-major order, and only their number has to
- * match between ranks. A tensor that is written may not hold one element twice. */
+ * match between ranks. A tensor that is written may not hold one element twice. Outputs that
+ * overlap each other are written in the order of their list, and draw one warning. */
 typedef struct collshim_tensor {
     size_t struct_size;
     void *data;             /* the element whose indices are all zero */
@@ -267,19 +268,27 @@ typedef struct collshim_tensor {
     int dims;               /* otherwise: the length of `shape` and `strides` */
     const int64_t *shape;   /* elements along each dimension */
     const int64_t *strides; /* in elements; may be negative */
+    /* The allocation that must hold every element. With both zero, that is not checked. */
+    size_t storage_offset; /* bytes from its start to `data` */
+    size_t storage_bytes;
 } collshim_tensor;
 
 static inline collshim_tensor collshim_dense(const void *data, size_t count) {
-    collshim_tensor tensor = {sizeof tensor, (void *)data, count, 0, NULL, NULL};
+    collshim_tensor tensor = {sizeof tensor, (void *)data, count, 0, NULL, NULL, 0, 0};
     return tensor;
 }
 
 /* With dims == 0 the tensor is a scalar. */
 static inline collshim_tensor collshim_strided(const void *data, int dims, const int64_t *shape,
                                                const int64_t *strides) {
-    collshim_tensor tensor = {sizeof tensor, (void *)data, 1, dims, shape, strides};
+    collshim_tensor tensor = {sizeof tensor, (void *)data, 1, dims, shape, strides, 0, 0};
     return tensor;
 }
+
+/* Refuses or warns as a call would that reads `count` tensors, or writes them. It touches no
+ * element, so it also serves for device memory that the caller will stage. */
+collshim_status collshim_check_tensors(const collshim_tensor *tensors, size_t count,
+                                       collshim_dtype dtype, bool written);
 
 /* ---- Collectives on lists --------------------------------------------------------------------
  * A `_list` has one tensor per rank, and their counts may differ. In place: the single tensor is
@@ -374,6 +383,12 @@ collshim_status collshim_send_strided(collshim_group *group, const collshim_tens
 collshim_status collshim_recv_strided(collshim_group *group, const collshim_tensor *buffer,
                                       collshim_dtype dtype, int source, int tag,
                                       collshim_message_info *info, collshim_request **request);
+
+/* As collshim_recv_strided(), but a message of another type is taken as its bytes if it fills the
+ * buffer, or if either type is uint8 and it ends on a whole element. */
+collshim_status collshim_recv_any_type(collshim_group *group, const collshim_tensor *buffer,
+                                       collshim_dtype dtype, int source, int tag,
+                                       collshim_message_info *info, collshim_request **request);
 
 /* ---- Node-shared buffers --------------------------------------------------------------------- */
 

@@ -246,14 +246,19 @@ static void describe_no_data(const description *state) {
     summarise(state);
 }
 
+static collshim_status check_tensor_count(size_t tensors) {
+    return tensors <= COLLSHIM_MAX_TENSORS
+               ? COLLSHIM_OK
+               : cs_error(COLLSHIM_ERROR_LIMIT,
+                          "there are %zu tensors, and a call takes %d at most", tensors,
+                          COLLSHIM_MAX_TENSORS);
+}
+
 static collshim_status describe_collective(const cs_engine *engine, const cs_arguments *arguments,
                                            cs_collective *collective) {
     const cs_members *group = engine->group;
     CS_TRY(check_rank(group, "root", arguments->root));
-    if (arguments->tensors > COLLSHIM_MAX_TENSORS) {
-        return cs_error(COLLSHIM_ERROR_LIMIT, "there are %zu tensors, and a call takes %d at most",
-                        arguments->tensors, COLLSHIM_MAX_TENSORS);
-    }
+    CS_TRY(check_tensor_count(arguments->tensors));
     description state = {group, arguments, &cs_operations[arguments->operation], collective,
                          cs_types[arguments->dtype].size};
     cs_call *call = &collective->call;
@@ -294,6 +299,7 @@ static collshim_status describe_message(const cs_members *group, const cs_argume
     CS_TRY(cs_tensors_view(&(cs_operand){"buffer", arguments->send, 1, 1, .written = receives},
                            element, &message->request.arena, &message->buffer));
     message->info = arguments->info;
+    message->any_type = arguments->any_type;
     message->request.summary = (cs_summary){.count = message->buffer.bytes / element,
                                             .operation = (uint8_t)arguments->operation,
                                             .dtype = (uint8_t)arguments->dtype,
@@ -315,5 +321,18 @@ collshim_status cs_describe(const cs_engine *engine, const cs_arguments *argumen
     if (status != COLLSHIM_OK) {
         cs_error_format("%s: %s", cs_operations[arguments->operation].name, collshim_last_error());
     }
+    return status;
+}
+
+collshim_status collshim_check_tensors(const collshim_tensor *tensors, size_t count,
+                                       collshim_dtype dtype, bool written) {
+    CS_TRY(check_dtype(dtype));
+    CS_TRY(check_tensor_count(count));
+    cs_arena arena;
+    cs_arena_init(&arena);
+    cs_operand operand = {written ? "output" : "input", tensors, count, 1, written};
+    cs_side side;
+    collshim_status status = cs_tensors_view(&operand, cs_types[dtype].size, &arena, &side);
+    cs_arena_free(&arena);
     return status;
 }

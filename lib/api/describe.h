@@ -20,6 +20,7 @@ typedef struct cs_arguments {
     double timeout;
     int tag;
     collshim_message_info *info;
+    bool any_type;
 } cs_arguments;
 
 typedef union cs_any_request {

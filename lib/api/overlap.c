@@ -21,12 +21,8 @@ static cs_span span_of(const cs_side *side, size_t index) {
 }
 
 static range range_of(const cs_span *span) {
-    range bounds = {(uintptr_t)span->data, (uintptr_t)span->data + span->run};
-    for (int dim = 0; dim < span->dims; dim++) {
-        ptrdiff_t reach = span->axes[dim].stride * (ptrdiff_t)(span->axes[dim].length - 1);
-        *(reach < 0 ? &bounds.start : &bounds.end) += (uintptr_t)reach;
-    }
-    return bounds;
+    cs_reach reach = cs_reach_of(span);
+    return (range){(uintptr_t)span->data - reach.below, (uintptr_t)span->data + reach.above};
 }
 
 static range dense_range(const cs_side *side) {

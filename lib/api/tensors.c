@@ -64,7 +64,25 @@ static const char *measure(const collshim_tensor *tensor, size_t element, size_t
     if (!fits && !empty) {
         return "has more elements than any memory holds";
     }
-    return *bytes && !tensor->data ? "is NULL" : NULL;
+    return *bytes && !tensor->data ? "has elements, but its data is NULL. Was its storage freed?"
+                                   : NULL;
+}
+
+/* The text lasts until the thread's next error. */
+static const char *check_storage(const collshim_tensor *tensor, const cs_span *span) {
+    cs_reach reach = cs_reach_of(span);
+    if (cs_storage_holds(tensor, reach.below, reach.above)) {
+        return NULL;
+    }
+    if (reach.below > tensor->storage_offset) {
+        cs_error_format("has strides that reach %zu bytes before the start of its storage",
+                        reach.below - tensor->storage_offset);
+    } else {
+        cs_error_format("needs %zu bytes from byte %zu of its storage, which has only %zu. Was the "
+                        "storage resized or freed?",
+                        reach.above, tensor->storage_offset, tensor->storage_bytes);
+    }
+    return collshim_last_error();
 }
 
 static bool repeats_elements(const cs_span *span) {
@@ -94,6 +112,9 @@ static const char *make_span(const collshim_tensor *tensor, const cs_operand *op
     if (!fault && span->bytes) {
         fault = fold_axes(tensor, element, axes, span);
     }
+    if (!fault && span->bytes) {
+        fault = check_storage(tensor, span);
+    }
     if (!fault && operand->written && repeats_elements(span)) {
         fault = "is written to, and its strides make some elements coincide";
     }
@@ -111,7 +132,9 @@ static collshim_status count_axes(const cs_operand *operand, size_t *axes) {
         return cs_error(COLLSHIM_ERROR_ARGUMENT, "`%s` is NULL", operand->name);
     }
     size_t size = operand->tensors->struct_size;
-    bool plausible = size >= sizeof(collshim_tensor) && size <= 1024 && size % sizeof(size_t) == 0;
+    bool plausible =
+        size == CS_TENSOR_WITHOUT_STORAGE ||
+        (size >= sizeof(collshim_tensor) && size <= 1024 && size % sizeof(size_t) == 0);
     *axes = 0;
     for (size_t i = 0; i < operand->count; i++) {
         if (!plausible || tensor_at(operand, i)->struct_size != size) {

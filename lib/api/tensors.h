@@ -13,6 +13,18 @@ typedef struct cs_operand {
     bool written;
 } cs_operand;
 
+/* The struct_size of a program built with release 0.1.0. */
+enum { CS_TENSOR_WITHOUT_STORAGE = offsetof(collshim_tensor, storage_offset) };
+
+/* Whether the tensor's storage holds `below` bytes before its `data`, and `above` from there on. */
+static inline bool cs_storage_holds(const collshim_tensor *tensor, size_t below, size_t above) {
+    if (tensor->struct_size < sizeof *tensor || !(tensor->storage_offset | tensor->storage_bytes)) {
+        return true;
+    }
+    return below <= tensor->storage_offset && tensor->storage_offset <= tensor->storage_bytes &&
+           above <= tensor->storage_bytes - tensor->storage_offset;
+}
+
 /* Fills in the view and its bytes. */
 collshim_status cs_tensors_view_any(const cs_operand *operand, size_t element, cs_arena *arena,
                                     cs_side *side);
@@ -22,8 +34,10 @@ collshim_status cs_tensors_view_any(const cs_operand *operand, size_t element, c
 static inline collshim_status cs_tensors_view(const cs_operand *operand, size_t element,
                                               cs_arena *arena, cs_side *side) {
     const collshim_tensor *only = operand->tensors;
-    if (operand->count != 1 || !only || only->struct_size != sizeof *only || only->dims ||
-        !only->data || only->count > PTRDIFF_MAX / CS_WIDEST_ELEMENT) {
+    if (operand->count != 1 || !only ||
+        (only->struct_size != sizeof *only && only->struct_size != CS_TENSOR_WITHOUT_STORAGE) ||
+        only->dims || !only->data || only->count > PTRDIFF_MAX / CS_WIDEST_ELEMENT ||
+        !cs_storage_holds(only, 0, only->count * element)) {
         return cs_tensors_view_any(operand, element, arena, side);
     }
     side->view.dense = only->data;

@@ -17,6 +17,14 @@ collshim_status collshim_recv_strided(collshim_group *group, const collshim_tens
     return cs_submit(group, &arguments, request);
 }
 
+collshim_status collshim_recv_any_type(collshim_group *group, const collshim_tensor *buffer,
+                                       collshim_dtype dtype, int source, int tag,
+                                       collshim_message_info *info, collshim_request **request) {
+    cs_arguments arguments = {COLLSHIM_OP_RECV, dtype,        .root = source,  .send = buffer,
+                              .tag = tag,       .info = info, .any_type = true};
+    return cs_submit(group, &arguments, request);
+}
+
 collshim_status collshim_send(collshim_group *group, const void *buffer, size_t count,
                               collshim_dtype dtype, int destination, int tag,
                               collshim_request **request) {

@@ -106,9 +106,19 @@ static void give_credit(cs_p2p *p2p, int sender, size_t bytes) {
     }
 }
 
+static bool takes_type(const cs_message *receive, const cs_packet *packet) {
+    collshim_dtype own = receive->request.summary.dtype;
+    if (packet->dtype == own || !receive->any_type) {
+        return packet->dtype == own;
+    }
+    bool either_is_bytes = own == COLLSHIM_UINT8 || packet->dtype == COLLSHIM_UINT8;
+    return packet->value == receive->buffer.bytes ||
+           (either_is_bytes && packet->value % cs_types[own].size == 0);
+}
+
 static void match(cs_message *receive, const cs_packet *packet, const char *data) {
     size_t room = receive->buffer.bytes;
-    if (packet->dtype != receive->request.summary.dtype || packet->value > room ||
+    if (!takes_type(receive, packet) || packet->value > room ||
         (packet->value < room && !receive->info)) {
         refuse(receive, packet);
         return;

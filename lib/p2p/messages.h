@@ -10,6 +10,7 @@ typedef struct cs_message {
     collshim_request request;
     cs_side buffer;
     collshim_message_info *info;
+    bool any_type; /* see collshim_recv_any_type() */
 
     /* The rest is set when it starts. */
     struct cs_p2p *p2p;

@@ -38,6 +38,8 @@ class Tensor(Sized):
         ("dims", c_int),
         ("shape", ctypes.POINTER(ctypes.c_int64)),
         ("strides", ctypes.POINTER(ctypes.c_int64)),
+        ("storage_offset", c_size_t),
+        ("storage_bytes", c_size_t),
     )
 
 

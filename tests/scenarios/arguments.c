@@ -107,6 +107,57 @@ static void refuses_bad_tensors(fixture *f) {
     REFUSED(collshim_send_strided(f->group, &vast, int32, 0, 0, NULL));
 }
 
+static collshim_tensor stored(collshim_tensor tensor, size_t offset, size_t bytes) {
+    tensor.storage_offset = offset;
+    tensor.storage_bytes = bytes;
+    return tensor;
+}
+
+static void refuses_what_leaves_its_storage(fixture *f) {
+    int64_t two[] = {2};
+    collshim_tensor dense = collshim_dense(f->y + 4, 2);
+    collshim_tensor forward = collshim_strided(f->y + 4, 1, two, (int64_t[]){3});
+    collshim_tensor backward = collshim_strided(f->y + 4, 1, two, (int64_t[]){-3});
+    const struct {
+        collshim_tensor tensor;
+        const char *fault;
+    } cases[] = {
+        {stored(dense, 16, 24), NULL},
+        {stored(dense, 16, 23), "8 bytes from byte 16 .* only 23.*resized or freed"},
+        {stored(dense, 0, 7), "resized or freed"},
+        {stored(dense, 16, 0), "resized or freed"},
+        {stored(dense, SIZE_MAX - 3, SIZE_MAX), "resized or freed"},
+        {collshim_dense(NULL, 2), "NULL.*freed"},
+        {stored(collshim_dense(f->y, 0), 16, 0), NULL},
+        {stored(forward, 16, 32), NULL},
+        {stored(forward, 16, 31), "16 bytes from byte 16"},
+        {stored(backward, 12, 16), NULL},
+        {stored(backward, 12, 15), "resized or freed"},
+        {stored(backward, 8, 64), "4 bytes before the start"},
+    };
+    for (size_t i = 0; i < LENGTH(cases); i++) {
+        const collshim_tensor *tensor = &cases[i].tensor;
+        collshim_tensor pair[] = {f->one, *tensor};
+        const char *fault = cases[i].fault;
+        if (!fault) {
+            CHECK_OK(collshim_check_tensors(tensor, 1, int32, true));
+            CHECK_OK(collshim_check_tensors(pair, 2, int32, true));
+            continue;
+        }
+        collshim_status bad = COLLSHIM_ERROR_ARGUMENT;
+        CHECK_ERROR(collshim_check_tensors(tensor, 1, int32, false), bad, fault);
+        CHECK_ERROR(collshim_check_tensors(pair, 2, int32, true), bad, "output\\[1]");
+        CHECK_ERROR(reduce_into(f, *tensor, 1), bad, fault);
+        CHECK_ERROR(collshim_send_strided(f->group, tensor, int32, 1, 0, NULL), bad, fault);
+        CHECK_ERROR(collshim_recv_any_type(f->group, tensor, int32, 1, 0, NULL, NULL), bad, fault);
+    }
+    REFUSED(collshim_check_tensors(NULL, 1, int32, false));
+    REFUSED(collshim_check_tensors(&dense, 1, 99, false));
+    CHECK_OK(collshim_check_tensors(NULL, 0, int32, true));
+    CHECK_ERROR(collshim_check_tensors(&dense, SIZE_MAX, int32, false), COLLSHIM_ERROR_LIMIT,
+                "tensors");
+}
+
 static void refuses_bad_lists(fixture *f) {
     collshim_group *g = f->group;
     collshim_tensor three = collshim_dense(f->x, 3);
@@ -204,11 +255,34 @@ static void refuses_bad_queries(fixture *f) {
     CHECK(collshim_dtype_size(99) == 0 && !collshim_operation_reduces(99));
 }
 
+/* Read as the fields of a storage, what follows the second would make it too small. */
+static void takes_the_tensors_of_the_first_release(const member *self) {
+    int32_t values[] = {1, 2, 3, 4};
+    struct {
+        size_t struct_size;
+        void *data;
+        size_t count;
+        int dims;
+        const int64_t *shape;
+        const int64_t *strides;
+    } old[] = {{sizeof *old, values, 1, 0, NULL, NULL},
+               {sizeof *old, values + 1, 1, 1, (int64_t[]){2}, (int64_t[]){2}},
+               {sizeof *old, NULL, 0, 0, NULL, NULL}};
+    const collshim_tensor *tensors = (const collshim_tensor *)old;
+    for (size_t count = 1; count <= 2; count++) {
+        CHECK_OK(collshim_all_reduce_coalesced(self->world, tensors, tensors, count, int32, sum, 0,
+                                               NULL));
+    }
+    int n = self->size;
+    CHECK(values[0] == n * n && values[1] == 2 * n && values[2] == 3 && values[3] == 4 * n);
+}
+
 /* Needs two to eight ranks. */
 static void bad_arguments(member *self) {
-    void (*const checks[])(fixture *) = {
-        refuses_missing_handles, refuses_bad_dense_calls, refuses_bad_tensors, refuses_bad_lists,
-        refuses_bad_messages,    refuses_bad_group_calls, refuses_bad_queries};
+    void (*const checks[])(fixture *) = {refuses_missing_handles, refuses_bad_dense_calls,
+                                         refuses_bad_tensors,     refuses_bad_lists,
+                                         refuses_bad_messages,    refuses_bad_group_calls,
+                                         refuses_bad_queries,     refuses_what_leaves_its_storage};
     CHECK(self->size >= 2 && self->size <= MOST_RANKS);
     for (size_t i = 0; i < LENGTH(checks) && self->rank == 0; i++) {
         fixture f = {.group = self->world, .size = self->size, .x = {1, 2, 3, 4}};
@@ -220,6 +294,7 @@ static void bad_arguments(member *self) {
         CHECK(memcmp(f.y, (int32_t[LENGTH(f.y)]){0}, sizeof f.y) == 0);
     }
     check_usable(self->world);
+    takes_the_tensors_of_the_first_release(self);
     CHECK_OK(collshim_all_reduce_coalesced(self->world, NULL, NULL, 0, int32, sum, 0, NULL));
     CHECK_OK(collshim_group_destroy(copy_of(self->world)));
 }

@@ -199,7 +199,75 @@ static void crossing_messages(member *self) {
     free(sent);
 }
 
+typedef struct retyping {
+    collshim_dtype sent;
+    size_t count;
+    collshim_dtype received;
+    size_t room;
+} retyping;
+
+/* Into every other element. */
+static void receives_as(const member *self, retyping types) {
+    size_t bytes = types.count * collshim_dtype_size(types.sent);
+    size_t element = collshim_dtype_size(types.received);
+    uint8_t *sent = allocate(bytes, 1);
+    uint8_t *received = allocate(2 * types.room, element);
+    for (size_t i = 0; i < bytes; i++) {
+        sent[i] = (uint8_t)(i % 251 + 1);
+    }
+    collshim_request *request = NULL;
+    CHECK_OK(
+        collshim_send(self->world, sent, types.count, types.sent, next_rank(self), 2, &request));
+    int64_t shape = (int64_t)types.room;
+    collshim_tensor buffer = collshim_strided(received, 1, &shape, (int64_t[]){2});
+    collshim_message_info info = {.struct_size = sizeof info};
+    CHECK_OK(collshim_recv_any_type(self->world, &buffer, types.received, previous_rank(self), 2,
+                                    &info, NULL));
+    CHECK(info.count * element == bytes);
+    for (size_t i = 0; i < 2 * types.room * element; i++) {
+        size_t index = i / (2 * element) * element + i % element;
+        CHECK(received[i] == (i / element % 2 == 0 && index < bytes ? sent[index] : 0));
+    }
+    CHECK_OK(collshim_request_wait(request, 0));
+    collshim_request_destroy(request);
+    free(received);
+    free(sent);
+}
+
+static void receives_other_types(const member *self) {
+    for (size_t n = 3; n < 200000; n *= 200) {
+        receives_as(self, (retyping){COLLSHIM_FLOAT32, n, COLLSHIM_UINT8, 4 * n});
+        receives_as(self, (retyping){COLLSHIM_FLOAT32, n, COLLSHIM_UINT8, 4 * n + 5});
+        receives_as(self, (retyping){COLLSHIM_UINT8, 8 * n, COLLSHIM_INT64, n + 1});
+        receives_as(self, (retyping){COLLSHIM_INT16, 8 * n, COLLSHIM_COMPLEX128, n});
+        receives_as(self, (retyping){COLLSHIM_INT32, n, COLLSHIM_INT32, n + 1});
+    }
+}
+
+/* The last two would pass with `info`, and with the call that takes any type. */
+static void refuses_other_differences(const member *self) {
+    static const retyping cases[] = {{COLLSHIM_FLOAT32, 2, COLLSHIM_INT32, 3},
+                                     {COLLSHIM_UINT8, 7, COLLSHIM_INT32, 2},
+                                     {COLLSHIM_FLOAT32, 2, COLLSHIM_UINT8, 7},
+                                     {COLLSHIM_FLOAT32, 2, COLLSHIM_UINT8, 9},
+                                     {COLLSHIM_FLOAT32, 2, COLLSHIM_UINT8, 8}};
+    for (size_t i = 0; i < LENGTH(cases); i++) {
+        collshim_group *group = NULL;
+        CHECK_OK(collshim_group_create(self->world, &self->rank, 1, 0, &group));
+        int32_t data[3] = {0};
+        collshim_tensor buffer = collshim_dense(data, cases[i].room);
+        collshim_message_info info = {.struct_size = sizeof info};
+        CHECK_OK(collshim_send(group, data, cases[i].count, cases[i].sent, 0, 0, NULL));
+        CHECK_ERROR((i == 4 ? collshim_recv_strided : collshim_recv_any_type)(
+                        group, &buffer, cases[i].received, 0, 0, i == 3 ? NULL : &info, NULL),
+                    COLLSHIM_ERROR_MISMATCH, "differs from its receive");
+        collshim_group_destroy(group);
+    }
+}
+
 static void messages(member *self) {
+    receives_other_types(self);
+    refuses_other_differences(self);
     keeps_order(self, false);
     keeps_order(self, true);
     matches_by_tag_and_group(self);
