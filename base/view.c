@@ -109,6 +109,15 @@ void cs_view_unpack(const cs_view *view, size_t offset, const char *packed, size
     move(view, offset, (char *)packed, bytes, false);
 }
 
+void cs_view_unpack_in_order(const cs_view *view, const char *packed) {
+    for (const cs_span *span = view->spans; span < view->spans + view->span_count; span++) {
+        size_t offset = span->start;
+        for (size_t done = 0; done < span->bytes; done += span->share, offset += view->turn_bytes) {
+            cs_view_unpack(view, offset, packed + offset, span->share);
+        }
+    }
+}
+
 char *cs_view_locate(const cs_view *view, size_t offset, size_t bytes) {
     stretch first = stretch_at(view, offset);
     size_t contiguous = cs_min(first.bytes, left_of_run(first.span, first.offset));

@@ -49,6 +49,9 @@ void cs_view_pack(const cs_view *view, size_t offset, char *packed, size_t bytes
 void cs_view_unpack(const cs_view *view, size_t offset, const char *packed, size_t bytes);
 char *cs_view_locate(const cs_view *view, size_t offset, size_t bytes);
 
+/* Unpacks all of a view, finishing each span before it begins the next. */
+void cs_view_unpack_in_order(const cs_view *view, const char *packed);
+
 /* The two ranges are either apart or the very same elements. */
 void cs_view_copy(const cs_view *to, size_t to_offset, const cs_view *from, size_t from_offset,
                   size_t bytes);

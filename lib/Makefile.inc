@@ -59,6 +59,7 @@ libcore_la_SOURCES = \
 	lib/api/overlap.c lib/api/overlap.h \
 	lib/api/planning.c \
 	lib/api/queries.c \
+	lib/api/repeats.c lib/api/repeats.h \
 	lib/api/requests.c \
 	lib/api/submit.c lib/api/submit.h \
 	lib/api/tensors.c lib/api/tensors.h \

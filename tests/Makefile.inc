@@ -14,7 +14,7 @@ tests_libscenarios_la_SOURCES = \
 	tests/scenarios/arguments.c tests/scenarios/backlogs.c tests/scenarios/causes.c \
 	tests/scenarios/blocking.c tests/scenarios/concurrency.c tests/scenarios/conformance.c \
 	tests/scenarios/deadlines.c tests/scenarios/groups.c tests/scenarios/messages.c \
-	tests/scenarios/eager.c tests/scenarios/lanes.c \
+	tests/scenarios/eager.c tests/scenarios/lanes.c tests/scenarios/overlaps.c \
 	tests/scenarios/mismatch.c tests/scenarios/program.c tests/scenarios/program.h \
 	tests/scenarios/requests.c tests/scenarios/results.c \
 	tests/scenarios/scenario.c tests/scenarios/scenario.h \
@@ -39,6 +39,7 @@ tests_worker_unlinked_LDADD = tests/libscenarios.la libcollshim.la
 check_PROGRAMS += tests/simulator/simulator
 tests_simulator_simulator_SOURCES = tests/simulator/costs.c tests/simulator/fabric.c tests/simulator/fabric.h \
 	tests/simulator/coherence.c tests/simulator/main.c tests/simulator/plan_costs.c \
+	tests/simulator/repeats.c \
 	tests/simulator/scarcity.c tests/simulator/simulator.h tests/simulator/streams.c
 tests_simulator_simulator_LDFLAGS = -no-install -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc \
 	-Wl,--wrap=aligned_alloc,--wrap=strdup,--wrap=mmap,--wrap=pthread_create \

@@ -117,7 +117,9 @@ static collshim_status check_pairs(const description *state) {
     for (size_t i = 0; i < state->arguments->tensors; i++) {
         size_t send = cs_tensor_bytes(&call->send, i);
         size_t recv = cs_tensor_bytes(&call->recv, i);
-        if (send * recv_parts != recv * send_parts) {
+        size_t due, held; /* an input that repeats its elements can be of any size */
+        if (__builtin_mul_overflow(send, recv_parts, &due) ||
+            __builtin_mul_overflow(recv, send_parts, &held) || due != held) {
             return cs_error(COLLSHIM_ERROR_ARGUMENT,
                             "send[%zu] has %zu elements and recv[%zu] has %zu, but with %zu ranks "
                             "they must be as %zu to %zu",
@@ -208,6 +210,30 @@ static void summarise(const description *state) {
     }
 }
 
+static collshim_status use_copy(cs_collective *collective, cs_side *side) {
+    collective->original = side->view;
+    side->view = cs_view_of(cs_arena_take(&collective->request.arena, side->bytes));
+    return side->view.dense ? COLLSHIM_OK : cs_no_memory();
+}
+
+/* A copy of the output is also apart from the input, so no call needs two. */
+static collshim_status separate_outputs(const description *state) {
+    cs_collective *collective = state->collective;
+    cs_call *call = &collective->call;
+    bool broadcast = call->pattern == COLLSHIM_OP_BROADCAST;
+    bool overlap = false;
+    if (!broadcast || state->group->rank != call->root) {
+        CS_TRY(cs_tensors_check_outputs(&call->recv.view, &overlap));
+    }
+    if (overlap) {
+        collective->copies = CS_COPIES_OUTPUT;
+        call->in_place = false;
+        CS_TRY(use_copy(collective, &call->recv));
+        call->send.view = broadcast ? call->recv.view : call->send.view;
+    }
+    return COLLSHIM_OK;
+}
+
 static collshim_status separate_sides(const description *state) {
     cs_collective *collective = state->collective;
     cs_call *call = &collective->call;
@@ -221,11 +247,9 @@ static collshim_status separate_sides(const description *state) {
             cs_overlap_of(call, state->group->rank, state->group->size, state->operation->listed);
     }
     call->in_place = overlap == CS_IN_PLACE;
-    collective->aliased = overlap == CS_ALIASED;
-    if (collective->aliased) {
-        collective->original = call->send.view;
-        call->send.view = cs_view_of(cs_arena_take(&collective->request.arena, call->send.bytes));
-        return call->send.view.dense ? COLLSHIM_OK : cs_no_memory();
+    if (overlap == CS_ALIASED) {
+        collective->copies = CS_COPIES_INPUT;
+        return use_copy(collective, &call->send);
     }
     return COLLSHIM_OK;
 }
@@ -236,13 +260,16 @@ static collshim_status describe_data(const description *state) {
     call->uneven = call->send.sizes || call->recv.sizes;
     CS_TRY(check_sizes(state));
     summarise(state);
-    return separate_sides(state);
+    if (call->recv.view.spans) {
+        CS_TRY(separate_outputs(state));
+    }
+    return state->collective->copies ? COLLSHIM_OK : separate_sides(state);
 }
 
 static void describe_no_data(const description *state) {
     cs_call *call = &state->collective->call;
     call->send = call->recv = (cs_side){0};
-    call->uneven = call->in_place = state->collective->aliased = false;
+    call->uneven = call->in_place = false;
     summarise(state);
 }
 
@@ -267,6 +294,7 @@ static collshim_status describe_collective(const cs_engine *engine, const cs_arg
     call->redop = arguments->redop;
     call->root = arguments->root;
     call->element = state.element;
+    collective->copies = CS_COPIES_NOTHING;
     atomic_init(&collective->timeout, arguments->timeout);
     if (state.operation->reduces) {
         CS_TRY(cs_reduction_choose(engine, arguments->factor, call));
@@ -333,6 +361,10 @@ collshim_status collshim_check_tensors(const collshim_tensor *tensors, size_t co
     cs_operand operand = {written ? "output" : "input", tensors, count, 1, written};
     cs_side side;
     collshim_status status = cs_tensors_view(&operand, cs_types[dtype].size, &arena, &side);
+    bool overlap;
+    if (status == COLLSHIM_OK && written && side.view.spans) {
+        status = cs_tensors_check_outputs(&side.view, &overlap);
+    }
     cs_arena_free(&arena);
     return status;
 }

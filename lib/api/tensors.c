@@ -1,8 +1,11 @@
 #include "lib/api/tensors.h"
 
 #include "base/error.h"
+#include "base/log.h"
 #include "base/try.h"
+#include "lib/api/repeats.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 static bool multiply(size_t a, size_t b, size_t *product) {
@@ -72,7 +75,10 @@ static const char *measure(const collshim_tensor *tensor, size_t element, size_t
 static const char *check_storage(const collshim_tensor *tensor, const cs_span *span) {
     cs_reach reach = cs_reach_of(span);
     if (cs_storage_holds(tensor, reach.below, reach.above)) {
-        return NULL;
+        uintptr_t data = (uintptr_t)span->data;
+        return reach.below < data && reach.above <= UINTPTR_MAX - data
+                   ? NULL
+                   : "has strides that reach beyond any memory";
     }
     if (reach.below > tensor->storage_offset) {
         cs_error_format("has strides that reach %zu bytes before the start of its storage",
@@ -83,23 +89,6 @@ static const char *check_storage(const collshim_tensor *tensor, const cs_span *s
                         reach.above, tensor->storage_offset, tensor->storage_bytes);
     }
     return collshim_last_error();
-}
-
-static bool repeats_elements(const cs_span *span) {
-    for (int dim = 0; dim < span->dims; dim++) {
-        const cs_axis *axis = &span->axes[dim];
-        if ((size_t)labs(axis->stride) < span->run) {
-            return true;
-        }
-        /* Two axes meet if some steps along one equal one step along the other. */
-        for (const cs_axis *other = span->axes; other < span->axes + span->dims; other++) {
-            if (other != axis && other->stride % axis->stride == 0 &&
-                (size_t)labs(other->stride / axis->stride) < axis->length) {
-                return true;
-            }
-        }
-    }
-    return false;
 }
 
 static const char *make_span(const collshim_tensor *tensor, const cs_operand *operand,
@@ -114,9 +103,6 @@ static const char *make_span(const collshim_tensor *tensor, const cs_operand *op
     }
     if (!fault && span->bytes) {
         fault = check_storage(tensor, span);
-    }
-    if (!fault && operand->written && repeats_elements(span)) {
-        fault = "is written to, and its strides make some elements coincide";
     }
     return fault;
 }
@@ -172,11 +158,29 @@ collshim_status cs_tensors_view_any(const cs_operand *operand, size_t element, c
         if (fault || (bytes += spans[i].bytes) > PTRDIFF_MAX) {
             return refuse(operand, i, fault ? fault : "takes the total beyond any memory");
         }
+        bool repeats = false;
+        if (operand->written && spans[i].dims) {
+            CS_TRY(cs_repeats_within(&spans[i], &repeats));
+        }
+        if (repeats) {
+            return refuse(operand, i, "is written to, and its strides make some elements coincide");
+        }
         spans[i].start = view.turn_bytes;
         view.turn_bytes += spans[i].share;
         axes += spans[i].dims;
     }
     bool dense = operand->count == 1 && !spans->dims;
     *side = cs_whole(dense ? cs_view_of(spans->data) : view, 0, bytes);
+    return COLLSHIM_OK;
+}
+
+collshim_status cs_tensors_check_outputs(const cs_view *outputs, bool *overlap) {
+    static atomic_bool has_warned;
+    CS_TRY(cs_repeats_between(outputs->spans, outputs->span_count, overlap));
+    if (*overlap && !atomic_exchange(&has_warned, true)) {
+        cs_log(CS_LOG_WARN,
+               "the outputs of a call overlap each other. They are written in the order of their "
+               "list, so the last one wins, at the cost of a copy. This is said only once.");
+    }
     return COLLSHIM_OK;
 }

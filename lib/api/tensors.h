@@ -48,6 +48,9 @@ static inline collshim_status cs_tensors_view(const cs_operand *operand, size_t 
     return COLLSHIM_OK;
 }
 
+/* Finds whether the tensors of a view that has spans overlap, and warns of it once in a process. */
+collshim_status cs_tensors_check_outputs(const cs_view *outputs, bool *overlap);
+
 /* The bytes of one of the tensors that a side was made from. */
 static inline size_t cs_tensor_bytes(const cs_side *side, size_t index) {
     return side->view.spans ? side->view.spans[index].bytes : side->bytes;

@@ -11,7 +11,12 @@ typedef struct cs_collective {
     collshim_request request;
     cs_call call;
     _Atomic double timeout; /* overrides the group's if above zero */
-    bool aliased; /* call.send is then a copy, to be taken from `original` when the call runs */
+    /* A side that the algorithms cannot work on where it lies is a dense copy of `original`. */
+    enum {
+        CS_COPIES_NOTHING,
+        CS_COPIES_INPUT, /* which is aliased, when the call begins to run */
+        CS_COPIES_OUTPUT /* whose tensors overlap each other, when it has run */
+    } copies;
     cs_view original;
 
     /* Set only if it has to wait in line. */

@@ -9,13 +9,10 @@
 
 #include <inttypes.h>
 
-static collshim_status move_data(cs_engine *engine, cs_collective *collective) {
+static inline collshim_status move_data(cs_engine *engine, cs_collective *collective) {
     const cs_members *group = engine->group;
     cs_call *call = &collective->call;
     int operation = collective->request.summary.operation;
-    if (collective->aliased) {
-        cs_view_read(&collective->original, 0, call->send.view.dense, call->send.bytes);
-    }
     if (group->alone) {
         cs_run_alone(call, group->rank, group->size, engine->sources);
         return COLLSHIM_OK;
@@ -26,6 +23,20 @@ static collshim_status move_data(cs_engine *engine, cs_collective *collective) {
     engine->has_buffers |= operation == CS_OP_BUFFER_CREATE;
     return call->pattern == COLLSHIM_OP_ALL_TO_ALL ? cs_run_all_to_all(engine, call)
                                                    : cs_execute(engine, call, operation);
+}
+
+static collshim_status move_through_copy(cs_engine *engine, cs_collective *collective) {
+    const cs_call *call = &collective->call;
+    if (collective->copies == CS_COPIES_INPUT) {
+        cs_view_read(&collective->original, 0, call->send.view.dense, call->send.bytes);
+        return move_data(engine, collective);
+    }
+    if (engine->group->alone) { /* a mock leaves the output as it is if it has nothing to send */
+        cs_view_read(&collective->original, 0, call->recv.view.dense, call->recv.bytes);
+    }
+    CS_TRY(move_data(engine, collective));
+    cs_view_unpack_in_order(&collective->original, call->recv.view.dense);
+    return COLLSHIM_OK;
 }
 
 collshim_status cs_run(cs_engine *engine, cs_collective *collective) {
@@ -39,7 +50,8 @@ collshim_status cs_run(cs_engine *engine, cs_collective *collective) {
     collshim_status status =
         number > atomic_load_explicit(&group->health.last_possible, memory_order_relaxed)
             ? COLLSHIM_ERROR_PEER_LOST
-            : move_data(engine, collective);
+        : collective->copies ? move_through_copy(engine, collective)
+                             : move_data(engine, collective);
     if (status != COLLSHIM_OK) {
         cs_shm_break(&engine->shm);
         cs_running_fail(engine, status);

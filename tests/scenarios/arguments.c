@@ -105,6 +105,16 @@ static void refuses_bad_tensors(fixture *f) {
     int64_t wide[] = {INT64_C(1) << 32, INT64_C(1) << 32};
     collshim_tensor vast = collshim_strided(f->x, 2, wide, (int64_t[]){0, 0});
     REFUSED(collshim_send_strided(f->group, &vast, int32, 0, 0, NULL));
+
+    collshim_tensor below_zero = collshim_strided(f->x, 1, two, (int64_t[]){-(INT64_C(1) << 58)});
+    REFUSED(collshim_send_strided(f->group, &below_zero, int32, 0, 0, NULL));
+    /* Three steps of 2 are two steps of 3. With a row fewer, no two elements meet. */
+    collshim_tensor woven = collshim_strided(f->y, 2, (int64_t[]){4, 3}, (int64_t[]){2, 3});
+    CHECK_ERROR(collshim_recv_strided(f->group, &woven, int32, 1, 0, NULL, NULL),
+                COLLSHIM_ERROR_ARGUMENT, "coincide");
+    CHECK_OK(collshim_check_tensors(&woven, 1, int32, false));
+    woven.shape = (int64_t[]){3, 3};
+    CHECK_OK(collshim_check_tensors(&woven, 1, int32, true));
 }
 
 static collshim_tensor stored(collshim_tensor tensor, size_t offset, size_t bytes) {
@@ -175,6 +185,11 @@ static void refuses_bad_lists(fixture *f) {
     REFUSED(collshim_all_gather_into_tensor_coalesced(g, &f->one, &odd, 1, int32, NULL));
     REFUSED(collshim_reduce_scatter_tensor_coalesced(g, &odd, &f->one, 1, int32, sum, 0, NULL));
     REFUSED(collshim_all_to_all_single_strided(g, &odd, NULL, &odd, NULL, int32, NULL));
+    /* For three ranks or more, the bytes of all these inputs wrap around to those of the output. */
+    uint64_t wrapping = UINT64_MAX / (uint64_t)f->size + 1;
+    collshim_tensor vast = collshim_strided(f->x, 1, &(int64_t){(int64_t)wrapping}, &(int64_t){0});
+    collshim_tensor tiny = collshim_dense(f->y, wrapping * (uint64_t)f->size);
+    REFUSED(collshim_all_gather_into_tensor_coalesced(g, &vast, &tiny, 1, COLLSHIM_INT8, NULL));
     size_t counts[MOST_RANKS] = {2};
     REFUSED(collshim_all_to_all_single_strided(g, &three, counts, f->list, counts, int32, NULL));
 

@@ -36,7 +36,8 @@ static void *run_rank(void *argument) {
     cs_pretended_cpus = CPU_COUNT(&self->cpus) ? &self->cpus : NULL;
     scenarios_run(&self->member, self->scenarios,
                   (const scenario *[]){coherence_scenarios, cost_scenarios, plan_cost_scenarios,
-                                       scarcity_scenarios, stream_scenarios, NULL});
+                                       repeat_scenarios, scarcity_scenarios, stream_scenarios,
+                                       NULL});
     return NULL;
 }
 

@@ -187,6 +187,34 @@ static void small_calls_need_nothing(member *self) {
     free(recv);
 }
 
+/* Listing the elements of any of these would take an allocation. */
+static void slices_are_judged_by_strides(member *self) {
+    enum { SIDE = 1000, PLANE = SIDE * SIDE, HALF = SIDE / 2, SLICES = 4 };
+    const struct {
+        int64_t shape[2], strides[2], starts[SLICES];
+    } cuts[] = {
+        {{1, SIDE}, {0, 1}, {0, SIDE, 2L * SIDE, 3L * SIDE}}, /* rows */
+        {{1, SIDE}, {0, 1}, {3L * SIDE, SIDE, 2L * SIDE, 0}}, /* out of order */
+        {{SIDE, 1}, {SIDE, 1}, {0, 1, 2, 3}},                 /* columns */
+        {{HALF, 1}, {-SIDE, 1}, {PLANE + 2, PLANE - SIDE, PLANE + 1, PLANE + 999}}, /* staggered */
+        {{HALF, HALF}, {SIDE, 1}, {0, HALF, PLANE / 2, PLANE / 2 + HALF}},          /* tiles */
+        {{HALF, HALF}, {2, 2L * SIDE}, {0, 1, SIDE, SIDE + 1}}, /* x[i::2, j::2].T */
+    };
+    int8_t *matrix = allocate(2, PLANE);
+    for (size_t cut = 0; cut < LENGTH(cuts); cut++) {
+        collshim_tensor slices[SLICES];
+        for (size_t i = 0; i < SLICES; i++) {
+            slices[i] = collshim_strided(matrix + cuts[cut].starts[i], 2, cuts[cut].shape,
+                                         cuts[cut].strides);
+        }
+        allocations = 0;
+        CHECK_OK(collshim_check_tensors(slices, SLICES, COLLSHIM_INT8, true));
+        CHECK_THAT(!allocations, "cut %zu took an allocation", cut);
+        CHECK_OK(collshim_broadcast_coalesced(self->world, slices, SLICES, COLLSHIM_INT8, 0, NULL));
+    }
+    free(matrix);
+}
+
 static int resident_pages(void *start, size_t bytes) {
     unsigned char pages[64] = {0};
     CHECK(bytes <= sizeof pages * 4 * KIB && mincore(start, bytes, pages) == 0);
@@ -215,9 +243,11 @@ static void records_wait_for_use(member *self) {
     CHECK_OK(collshim_group_destroy(group));
 }
 
-const scenario scarcity_scenarios[] = {{"records-wait-for-use", records_wait_for_use},
-                                       {"small-calls-need-nothing", small_calls_need_nothing},
-                                       {"refused-any-source", refused_any_source},
-                                       {"refused-sends", refused_sends},
-                                       {"scarce-memory", scarce_memory},
-                                       {NULL, NULL}};
+const scenario scarcity_scenarios[] = {
+    {"records-wait-for-use", records_wait_for_use},
+    {"slices-are-judged-by-strides", slices_are_judged_by_strides},
+    {"small-calls-need-nothing", small_calls_need_nothing},
+    {"refused-any-source", refused_any_source},
+    {"refused-sends", refused_sends},
+    {"scarce-memory", scarce_memory},
+    {NULL, NULL}};

@@ -18,7 +18,7 @@ typedef struct simulated_rank {
 } simulated_rank;
 
 extern const scenario cost_scenarios[], plan_cost_scenarios[], scarcity_scenarios[];
-extern const scenario coherence_scenarios[], stream_scenarios[];
+extern const scenario coherence_scenarios[], repeat_scenarios[], stream_scenarios[];
 
 /* The library's so far, on all threads. */
 long count_allocations(void);

@@ -65,6 +65,21 @@ static void groups_and_messages(platform where) {
 }
 TEST_EVERYWHERE(groups_and_messages)
 
+static void overlapping_outputs(platform where) {
+    job_result job = expect_worker_passes(where, "", "overlapping-outputs");
+    job_expect_lines(&job, "collshim: ", where.ranks);
+    job_expect_lines(&job, "collshim: the outputs of a call overlap each other", where.ranks);
+}
+TEST_EVERYWHERE(overlapping_outputs)
+
+Test(overlapping_outputs, in_lanes_and_alone) {
+    expect_worker_passes(with_ranks(on_shm, 2), "COLLSHIM_THREADS=3", "overlapping-outputs");
+    job_result job = job_run("tests/worker/worker overlapping-outputs && COLLSHIM_BACKEND=mock "
+                             "RANK=1 WORLD_SIZE=3 tests/worker/worker overlapping-outputs");
+    job_expect_success(&job);
+    job_expect_lines(&job, "passed overlapping-outputs on (local|mock)", 2);
+}
+
 static void limits(platform where) {
     expect_worker_passes(with_ranks(where, 2), "", "limits many-groups-in-turn");
 }

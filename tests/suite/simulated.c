@@ -74,6 +74,12 @@ Test(simulated, small_blocking_calls_take_no_allocation_or_lock) {
     simulate("", 12, "", "shm", "small-calls-need-nothing");
 }
 
+Test(overlapping_outputs, are_told_exactly_from_those_that_interleave) {
+    simulate("", 1, "", "local", "repeats-are-found");
+    job_result job = simulate("", 2, "", "shm", "slices-are-judged-by-strides");
+    job_expect_lines(&job, "collshim: ", 0);
+}
+
 Test(simulated, calls_cost_what_their_plans_say) {
     const char *settings = "COLLSHIM_MPI=none";
     simulate(settings, 2, "-b", "shm", "plan-costs");
