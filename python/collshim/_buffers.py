@@ -1,10 +1,12 @@
 """Describes Python buffers to the library, and makes node-shared ones."""
 
+import array
 import ctypes
+import mmap
 import sys
 import weakref
 from collections.abc import Sequence
-from ctypes import c_int64, c_void_p
+from ctypes import c_char, c_int64, c_void_p
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,6 +24,14 @@ KINDS = {
     **dict.fromkeys(("Zf", "Zd"), "complex"),
 }
 NATIVE_ORDER = "@=" + ("<" if sys.byteorder == "little" else ">!")
+TENSOR_SIZE = ctypes.sizeof(_abi.Tensor)
+
+
+class SharedMemory:
+    """Marks the ctypes arrays that span a whole node-shared buffer."""
+
+
+OWNERS = (bytes, bytearray, array.array, mmap.mmap, SharedMemory)
 
 
 @dataclass(frozen=True)
@@ -50,28 +60,48 @@ def dtype_of(view: memoryview) -> str:
     return f"{KINDS[code]}{8 * view.itemsize}"
 
 
-def address_of(view: memoryview) -> int | None:
-    """ctypes has no other way to the address of a strided or read-only buffer."""
+def address_of(view: memoryview) -> int:
+    if view.c_contiguous and view.nbytes and not view.readonly:
+        return ctypes.addressof(c_char.from_buffer(view))
+    # ctypes has no other way to the address of a strided or read-only buffer.
     strides_wanted = 0x18  # PyBUF_STRIDES
     py_buffer = (c_void_p * 16)()  # room for a Py_buffer, whose first field is the address
     ctypes.pythonapi.PyObject_GetBuffer(ctypes.py_object(view), py_buffer, strides_wanted)
-    address: int | None = py_buffer[0]
+    address: int = py_buffer[0] or 0
     ctypes.pythonapi.PyBuffer_Release(py_buffer)
     return address
 
 
-def describe(view: memoryview) -> _abi.Tensor:
+def owner_of(view: memoryview) -> Any:
+    """The object that allocated a view's memory, if that can be told.
+
+    NumPy does not keep a view within its base: as_strided() checks nothing, and a base can be
+    resized or closed under its views.
+    """
+    link: Any = view.obj
+    while link is not None:
+        if isinstance(link, memoryview):
+            link = link.obj
+        elif getattr(getattr(link, "flags", None), "owndata", False) or isinstance(link, OWNERS):
+            break
+        else:
+            link = getattr(link, "base", None)
+    return link
+
+
+def describe(view: memoryview, tensor: _abi.Tensor) -> None:
+    tensor.struct_size = TENSOR_SIZE
+    tensor.data = address_of(view)
     if view.c_contiguous or view.nbytes == 0:
-        return _abi.Tensor(data=address_of(view), count=view.nbytes // view.itemsize)
+        tensor.count = view.nbytes // view.itemsize
+        tensor.storage_bytes = view.nbytes
+        return
     assert view.shape is not None and view.strides is not None
     if any(stride % view.itemsize for stride in view.strides):
         raise ValueError(f"the strides {view.strides} are not whole elements; pass a copy")
-    return _abi.Tensor(
-        data=address_of(view),
-        dims=view.ndim,
-        shape=(c_int64 * view.ndim)(*view.shape),
-        strides=(c_int64 * view.ndim)(*(stride // view.itemsize for stride in view.strides)),
-    )
+    tensor.dims = view.ndim
+    tensor.shape = (c_int64 * view.ndim)(*view.shape)
+    tensor.strides = (c_int64 * view.ndim)(*(stride // view.itemsize for stride in view.strides))
 
 
 class Operands:
@@ -109,8 +139,34 @@ class Operands:
         return entries
 
     def describe_all(self, buffers: Sequence[Buffer], *, written: bool) -> Any:
-        tensors = [describe(self.hold(buffer, written=written)) for buffer in buffers]
-        return (_abi.Tensor * len(tensors))(*tensors)
+        tensors = (_abi.Tensor * len(buffers))()
+        for index, buffer in enumerate(buffers):
+            view = self.hold(buffer, written=written)
+            tensor = tensors[index]
+            describe(view, tensor)
+            owner = owner_of(view)
+            if owner is not None and owner is not view.obj and view.nbytes:
+                self.bound(tensor, owner, written=written)
+        return tensors
+
+    def bound(self, tensor: _abi.Tensor, owner: Any, *, written: bool) -> None:
+        """Has the library keep a tensor within its owner's memory."""
+        try:
+            storage = memoryview(owner)
+        except ValueError as error:
+            if isinstance(owner, OWNERS):
+                raise ValueError(f"the memory of a buffer is gone: {error}") from None
+            # An array of a type that the buffer protocol lacks, such as datetime64.
+            start, size = owner.__array_interface__["data"][0], owner.nbytes
+        else:
+            if written and storage.readonly and isinstance(owner, OWNERS):
+                raise TypeError("a buffer that the call writes to is a view of read-only memory")
+            self.views.append(storage)
+            start, size = address_of(storage), storage.nbytes
+        offset = (tensor.data or 0) - start
+        if not 0 <= offset < size:
+            raise ValueError("a buffer starts outside of its base. Was that resized or freed?")
+        tensor.storage_offset, tensor.storage_bytes = offset, size
 
     def hold(self, buffer: Buffer, *, written: bool) -> memoryview:
         view = memoryview(buffer.buffer if isinstance(buffer, Typed) else buffer)
@@ -134,6 +190,7 @@ def create_shared(group: int, size: int) -> memoryview:
     address = c_void_p()
     check(library().collshim_buffer_create(group, size, ctypes.byref(address)))
     assert address.value is not None
-    memory = (ctypes.c_ubyte * size).from_address(address.value)
+    kind: Any = type("SharedBuffer", (ctypes.c_ubyte * size, SharedMemory), {})
+    memory = kind.from_address(address.value)
     weakref.finalize(memory, library().collshim_buffer_destroy, address).atexit = False
     return memoryview(memory).cast("B")

@@ -2,13 +2,16 @@
 
 import array
 import gc
+import mmap
 import sys
 import threading
 import time
+from types import SimpleNamespace
 
 import checks
 import numpy as np
 from checks import raises
+from numpy.lib.stride_tricks import as_strided
 from numpy.testing import assert_array_equal as same
 
 import collshim
@@ -167,6 +170,92 @@ def check_refusals_leave_the_group_usable(world, rank, size):
         with raises(kind, pattern):
             call()
     world.monitored_barrier(60)
+
+
+def check_views_that_leave_their_base(world, rank, size):
+    bases = (
+        np.zeros(8, "int64"),
+        np.zeros((2, 4), "int64", order="F").T.reshape(8),
+        np.zeros(8, "datetime64[s]").view("int64"),
+        np.frombuffer(bytearray(64), "int64"),
+        np.frombuffer(array.array("q", [0] * 8), "int64"),
+        np.ndarray(8, "int64", mmap.mmap(-1, 64)),
+        np.frombuffer(world.shared_buffer(64), "int64"),
+    )
+    for base in bases:
+        base[:] = 1
+        world.all_reduce(as_strided(base[2:3], (6,), (8,)))
+        world.all_reduce(as_strided(base[1:2], (2,), (-8,)))
+        same(base, [size] * 8)
+        for kind, pattern, view in (
+            (collshim.Error, "has only 64", as_strided(base[2:], (7,), (8,))),
+            (collshim.Error, "has only 64", as_strided(base, (2,), (1 << 40,))),
+            (collshim.Error, "has only 64", memoryview(as_strided(base, (1 << 20,), (8,))[1:])),
+            (collshim.Error, "8 bytes before", as_strided(base[1:], (3,), (-8,))),
+            (ValueError, "outside of its base", as_strided(base, (99,), (8,))[50:]),
+            (ValueError, "outside of its base", as_strided(base, (9,), (-8,))[1:]),
+        ):
+            with raises(kind, pattern):
+                world.send(view, rank)
+    with raises(ValueError, "outside of its base"):
+        world.all_reduce(as_strided(np.zeros(0), (1 << 20,), (8,)))
+
+
+def check_memory_that_changed_under_a_view(world, rank, size):
+    base = np.zeros(1 << 20)
+    tail = base[-5:]
+    base.resize(1, refcheck=False)
+    with raises(ValueError, "resized or freed"):
+        world.all_reduce(tail)
+
+    mapping = mmap.mmap(-1, 64)
+    mapped = np.ndarray(8, "int64", mapping)
+    receiving = world.recv(mapped, rank, async_op=True)
+    with raises(BufferError):
+        mapping.close()
+    world.send(np.arange(8), rank)
+    receiving.wait()
+    del receiving
+    mapping = mmap.mmap(-1, 64)
+    mapped = np.ndarray(8, "int64", mapping)
+    mapping.close()
+    with raises(ValueError, "is gone", "closed"):
+        world.all_reduce(mapped)
+
+    locked = np.ndarray(8, "int64", mmap.mmap(-1, 64, access=mmap.ACCESS_READ))
+    interface = {**locked.__array_interface__, "data": (locked.ctypes.data, False)}
+    with raises(TypeError, "read-only"):
+        world.all_reduce(np.asarray(SimpleNamespace(__array_interface__=interface, base=locked)))
+
+    bits = np.zeros(8, "uint16")
+    marked = collshim.as_dtype(bits, "bfloat16")
+    bits.dtype = "uint8"
+    with raises(collshim.Error, "has only 16"):
+        world.all_reduce(marked)
+
+
+def check_odd_layouts(world, rank, size):
+    misaligned = np.zeros(8 * 40000 + 1, "uint8")[1:].view("float64")
+    misaligned[:] = values(rank, 40000)
+    world.all_reduce(misaligned)
+    same(misaligned, everyone(size, 40000).sum(axis=0))
+
+    base = np.ones(16, "int32")
+    world.all_reduce(as_strided(base, (3, 3), (8, 12)))
+    same(np.flatnonzero(base == size), [0, 2, 3, 4, 5, 6, 7, 8, 10])
+    with raises(collshim.Error, "coincide"):
+        world.all_reduce(as_strided(base, (4, 3), (8, 12)))
+    world.all_reduce(as_strided(base, (0, 5), (1 << 50, 4)))
+
+    deep = np.ones((2,) * 8 + (1,) * 56, "int32")
+    world.all_reduce(deep[::-1].T)
+    assert (deep == size).all()
+
+
+def check_overlapping_outputs(world, rank, size):
+    whole = np.zeros(8, "int64")
+    world.all_gather(np.arange(4) + 10 * rank, [whole[0:4], whole[2:6], whole[4:8]])
+    same(whole, [0, 1, 10, 11, 20, 21, 22, 23])
 
 
 def check_mismatch_has_a_status(world, rank, size):
