@@ -7,8 +7,15 @@
 
 /* NULL if there is no memory. */
 static inline void *cs_pages_new(size_t bytes) {
-    void *pages = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    return pages == MAP_FAILED ? NULL : pages;
+    /* The kernel merges the mappings of many groups into one, and would refuse a fork() if it had
+     * to reserve that much. */
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+    void *pages = mmap(NULL, bytes, PROT_READ | PROT_WRITE, flags, -1, 0);
+    if (pages == MAP_FAILED) {
+        return NULL;
+    }
+    madvise(pages, bytes, MADV_NOHUGEPAGE); /* or touching one line could cost 2 MiB */
+    return pages;
 }
 
 static inline void cs_pages_free(void *pages, size_t bytes) {
