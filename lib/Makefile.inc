@@ -85,6 +85,7 @@ libcore_la_SOURCES = \
 	lib/coll/shape.c lib/coll/shape.h \
 	lib/coll/tuning.c lib/coll/tuning.h \
 	lib/coll/tuning_file.c lib/coll/tuning_file.h \
+	lib/coll/workers.c lib/coll/workers.h \
 	lib/mpi/access.c lib/mpi/access.h \
 	lib/mpi/collectives.c \
 	lib/mpi/communicators.c \

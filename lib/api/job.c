@@ -43,6 +43,7 @@ cs_job *cs_job_new(void) {
                                     .lifeline = CS_NO_LIFELINE,
                                     .lock = PTHREAD_MUTEX_INITIALIZER}};
         job->control.messages = cs_p2p_hooks(&job->streams);
+        cs_workers_init(&job->workers);
         TAILQ_INIT(&job->control.hellos);
         TAILQ_INIT(&job->control.spurned);
     }
@@ -111,6 +112,7 @@ collshim_status cs_job_close(cs_job *job) {
         return COLLSHIM_OK;
     }
     cs_saved_error cause = cs_error_save();
+    cs_workers_close(&job->workers);
     cs_pool_close(&job->terms.own_pool);
     if (control->transport) {
         job->transport.disconnect(job->transport.context);

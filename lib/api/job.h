@@ -6,6 +6,7 @@
 #include "lib/coll/forced.h"
 #include "lib/coll/setup.h"
 #include "lib/coll/tuning.h"
+#include "lib/coll/workers.h"
 #include "lib/launch/identity.h"
 #include "lib/mpi/session.h"
 #include "lib/p2p/messages.h"
@@ -30,6 +31,7 @@ typedef struct cs_job {
     atomic_int references;   /* one for each group */
     LIST_ENTRY(cs_job) link; /* under the lock of the process's list */
     atomic_bool orphaned;    /* it holds a reference itself, until a thread that may can close it */
+    cs_workers workers;
     cs_control control;
     cs_streams streams; /* under the control lock */
 } cs_job;
