@@ -65,7 +65,7 @@ collshim_status cs_group_new(cs_job *job, const collshim_group *parent, const in
             parent ? parent->members.world_ranks[ranks[rank]] : rank;
         members->rank = world_rank == job->control.rank ? rank : members->rank;
     }
-    cs_queue_init(&group->queue, &group->engine);
+    cs_queue_init(&group->queue, &group->engine, &job->workers);
     CS_TRY(cs_p2p_init(&group->p2p, members, &job->streams));
     CS_TRY(cs_engine_init(&group->engine, members, &job->terms));
     group->funneled = job->control.funneled && cs_spans_nodes(&group->engine);

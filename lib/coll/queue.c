@@ -1,15 +1,17 @@
 #include "lib/coll/queue.h"
 
-#include "base/thread.h"
 #include "lib/coll/run.h"
 #include "lib/control/diagnosis.h"
 
 /* Completion always rings after a fence, so this only paces the look at the deadline. */
 static const double NAP = 20e-3;
 
-void cs_queue_init(cs_queue *queue, cs_engine *engine) {
+static void work(void *argument);
+
+void cs_queue_init(cs_queue *queue, cs_engine *engine, cs_workers *workers) {
     *queue = (cs_queue){
         .engine = engine, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    queue->chore = (cs_chore){.workers = workers, .body = work, .argument = queue};
     TAILQ_INIT(&queue->line);
 }
 
@@ -34,11 +36,12 @@ static bool run_next(cs_queue *queue) {
 static void work(void *argument) {
     cs_queue *queue = argument;
     pthread_mutex_lock(&queue->lock);
-    while (!queue->closed) {
+    while (!TAILQ_EMPTY(&queue->line)) {
         if (!run_next(queue)) {
             pthread_cond_wait(&queue->changed, &queue->lock);
         }
     }
+    queue->has_worker = false;
     pthread_mutex_unlock(&queue->lock);
 }
 
@@ -65,7 +68,7 @@ static collshim_status make_room(cs_queue *queue) {
     }
     collshim_status status = COLLSHIM_OK;
     if (!queue->has_worker) {
-        status = cs_thread_start(&queue->worker, "collshim-work", work, queue);
+        status = cs_chore_post(&queue->chore);
         queue->has_worker = status == COLLSHIM_OK;
     }
     return status;
@@ -73,6 +76,7 @@ static collshim_status make_room(cs_queue *queue) {
 
 collshim_status cs_queue_add(cs_queue *queue, cs_collective *collective) {
     pthread_mutex_lock(&queue->lock);
+    bool had_worker = queue->has_worker;
     collshim_status status = make_room(queue);
     if (status == COLLSHIM_OK) {
         cs_request_open(&collective->request, queue->engine->group);
@@ -81,7 +85,9 @@ collshim_status cs_queue_add(cs_queue *queue, cs_collective *collective) {
         atomic_fetch_add(&queue->state, CS_QUEUED);
     }
     pthread_mutex_unlock(&queue->lock);
-    pthread_cond_signal(&queue->changed);
+    if (!had_worker) {
+        cs_chore_wake(&queue->chore);
+    }
     return status;
 }
 
@@ -90,9 +96,10 @@ static void help(cs_queue *queue, const cs_collective *collective) {
     pthread_mutex_lock(&queue->lock);
     while (!cs_request_done(&collective->request) && run_next(queue)) {
     }
-    if (!TAILQ_EMPTY(&queue->line)) {
-        pthread_cond_signal(&queue->changed);
+    if (queue->has_worker && TAILQ_EMPTY(&queue->line)) {
+        queue->has_worker = !cs_chore_withdraw(&queue->chore);
     }
+    pthread_cond_signal(&queue->changed);
     pthread_mutex_unlock(&queue->lock);
 }
 
@@ -135,18 +142,13 @@ bool cs_queue_close(cs_queue *queue, double patience) {
     /* It ends up held for good, so that no call can start on what is about to be freed. */
     for (cs_wait wait = {0};;) {
         pthread_mutex_lock(&queue->lock);
-        bool closed = queue->closed = cs_queue_try_hold(queue);
-        pthread_cond_signal(&queue->changed);
+        bool closed = queue->closed = !queue->has_worker && cs_queue_try_hold(queue);
         pthread_mutex_unlock(&queue->lock);
         if (closed) {
-            break;
+            return true;
         }
         if (cs_idle(&wait) > patience) {
             return false;
         }
     }
-    if (queue->has_worker) {
-        pthread_join(queue->worker, NULL);
-    }
-    return true;
 }

@@ -1,9 +1,10 @@
 /* Runs a group's collectives one at a time, in the order issued. Whoever holds the group runs them:
- * a blocking caller if it is idle, a caller that waits, or else the group's worker thread. */
+ * a blocking caller if it is idle, a caller that waits, or else one of the job's workers. */
 #ifndef CS_COLL_QUEUE_H
 #define CS_COLL_QUEUE_H
 
 #include "lib/coll/engine.h"
+#include "lib/coll/workers.h"
 
 #include <pthread.h>
 
@@ -13,16 +14,16 @@ typedef struct cs_queue {
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t changed;
     TAILQ_HEAD(, cs_collective) line;
-    pthread_t worker;
-    bool has_worker;
+    cs_chore chore;  /* runs the line until it is empty */
+    bool has_worker; /* the chore is posted or running */
     bool closed;
 } cs_queue;
 
 enum { CS_HELD = 1, CS_QUEUED = 2 };
 
-void cs_queue_init(cs_queue *queue, cs_engine *engine);
+void cs_queue_init(cs_queue *queue, cs_engine *engine, cs_workers *workers);
 
-/* Waits until the queue is empty, and ends the worker. False after `patience` seconds. */
+/* Waits until the queue is empty, and has no worker. False after `patience` seconds. */
 bool cs_queue_close(cs_queue *queue, double patience);
 
 static inline bool cs_queue_busy(const cs_queue *queue) {
