@@ -9,6 +9,7 @@ static collshim_status prepare(collshim_group *group, cs_greeting *greeting,
                                cs_shm_bootstrap *bootstrap) {
     cs_members *members = &group->members;
     greeting->leader = cs_node_leader(&group->engine);
+    greeting->out_of_comms = atomic_load(&members->control->native_comms) >= CS_MOST_NATIVE_COMMS;
     if (group->engine.shape.node_size > 1 && greeting->leader == members->rank) {
         CS_TRY(cs_shm_bootstrap_open(bootstrap));
         greeting->bootstrap = bootstrap->name;
@@ -34,6 +35,9 @@ static collshim_status join(collshim_group *group, cs_greeting *greeting,
     collshim_status status = cs_members_greet(members, greeting);
     cs_control_unlock(members->control);
     if (status == COLLSHIM_OK) {
+        if (greeting->out_of_comms) {
+            cs_engine_do_without_comm(&group->engine);
+        }
         status = cs_engine_open(&group->engine, &group->job->terms, bootstrap, greeting->bootstrap);
         status = cs_hand_over_end(members, greeting->parent ? "group_create" : "init", status);
     }

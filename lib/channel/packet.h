@@ -21,7 +21,8 @@ typedef enum cs_packet_kind {
     CS_QUERY,   /* id; value: the collective asked about, or 0; tag: the sender's handle */
     CS_ANSWER,  /* id; tag: the standing; words as payload */
     /* From here on, `group` is not used. */
-    CS_HELLO,      /* id: which group; tag: the sender's handle for it; value: its bootstrap */
+    CS_HELLO,      /* id: which group; tag: the sender's handle for it; value: its bootstrap;
+                    * status: COLLSHIM_ERROR_LIMIT if it may open no more native communicators */
     CS_REFUSAL,    /* in place of a hello. id: which group; status; the reason as payload */
     CS_WITHDRAWAL, /* a failure, for a rank whose handle is not known. tag: the sender's handle */
     CS_PING,       /* id: asks for an echo, unless it is 0 */

@@ -98,6 +98,11 @@ static bool uses(const cs_plan *plan, cs_algorithm_id algorithm) {
 }
 
 static const char *obstacle(const cs_shape *shape, const cs_algorithm *algorithm) {
+    if (algorithm->needs == CS_OFFERED_BY_TRANSPORT && shape->out_of_comms) {
+        _Static_assert(CS_MOST_NATIVE_COMMS == 128, "as the text says");
+        return "this group has no MPI communicator, since a member already held 128 for other "
+               "groups. Destroy some of those before making it";
+    }
     if (algorithm->needs == CS_OFFERED_BY_TRANSPORT) {
         return shape->offers ? "MPI's own collective would not give the right result, with the "
                                "same bits on every rank and run, for this type and reduction"

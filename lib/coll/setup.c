@@ -186,7 +186,13 @@ static collshim_status open_network(cs_engine *engine) {
         transport->team_open(transport->context, group->world_ranks, group->size,
                              (int)(group->id % INT16_MAX), &engine->native_comm);
     cs_watchdog_disarm(group);
+    atomic_fetch_add(&group->control->native_comms, engine->native_comm != NULL);
     return status;
+}
+
+void cs_engine_do_without_comm(cs_engine *engine) {
+    engine->shape.out_of_comms = engine->shape.offers;
+    engine->shape.offers = NULL;
 }
 
 collshim_status cs_engine_open(cs_engine *engine, const cs_engine_terms *terms,
@@ -218,5 +224,6 @@ void cs_engine_close(cs_engine *engine) {
     /* A peer of a failed group may be inside the transport's collective. */
     if (engine->native_comm && cs_members_failure(engine->group) == COLLSHIM_OK) {
         engine->group->control->transport->team_close(engine->native_comm);
+        atomic_fetch_sub(&engine->group->control->native_comms, 1);
     }
 }

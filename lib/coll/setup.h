@@ -18,6 +18,9 @@ typedef struct cs_engine_terms {
 collshim_status cs_engine_init(cs_engine *engine, cs_members *group, const cs_engine_terms *terms);
 void cs_engine_free(cs_engine *engine);
 
+/* Before it opens, on all members or none: leaves the transport's own collectives unused. */
+void cs_engine_do_without_comm(cs_engine *engine);
+
 /* Once all members have joined: shares memory on the node, and prepares the network. The node's
  * leader has an open `bootstrap`, whose name is `leaders`. Close it even if this fails. */
 collshim_status cs_engine_open(cs_engine *engine, const cs_engine_terms *terms,

@@ -4,6 +4,11 @@
 
 #include <collshim/backend.h>
 
+/* Only this many of a rank's groups get a communicator, and the rest compose their collectives from
+ * messages. MPICH has about 2,048 for a whole process, Intel MPI aborts once it has run collectives
+ * on about 450 within a node, and the program needs some. */
+enum { CS_MOST_NATIVE_COMMS = 128 };
+
 typedef struct cs_shape {
     int ranks;
     int nodes;
@@ -21,6 +26,7 @@ typedef struct cs_shape {
     bool named_backend;   /* the user did not leave the choice to `auto` */
     /* The transport's `offers`, if its own collectives can run; else NULL. */
     const char *(*offers)(collshim_operation operation, collshim_dtype dtype, collshim_redop redop);
+    bool out_of_comms;              /* `offers` is NULL because of CS_MOST_NATIVE_COMMS */
     const struct cs_forced *forced; /* NULL if nothing is */
     const struct cs_tuning *tuning; /* NULL without a tuning file */
 

@@ -41,11 +41,13 @@ typedef struct cs_control {
     const collshim_transport *transport; /* NULL if every peer is on this node */
     cs_message_hooks messages;
 
+    atomic_int native_comms; /* that groups hold, or that failed groups could not give back */
+
     pthread_mutex_t lock; /* guards the rest, each group's cs_roll, and all of point-to-point */
     cs_channel channel;
     LIST_HEAD(, cs_members) groups; /* those not yet left */
     cs_members *world;              /* NULL once it is left */
-    cs_index groups_by_handle;
+    cs_index groups_by_handle;      /* keyed by the handle's first tag, which no two may share */
     int group_count;
     uint32_t next_handle;
     uint64_t next_id;   /* of a packet */

@@ -17,6 +17,9 @@ typedef struct joining {
     bool *absent; /* by rank of the parent, or of the world */
 } joining;
 
+_Static_assert(COLLSHIM_MAX_GROUPS <= (INT16_MAX - CS_CHANNEL_TAGS) / CS_FLIGHTS,
+               "every transport has tags for that many groups");
+
 /* Tags are used in rotation, so that a stray message for an old group is long gone. */
 static int first_tag(const cs_control *control, uint32_t handle) {
     uint32_t room =
@@ -24,21 +27,28 @@ static int first_tag(const cs_control *control, uint32_t handle) {
     return CS_CHANNEL_TAGS + (int)(handle % (room / CS_FLIGHTS) * CS_FLIGHTS);
 }
 
+static cs_members *owner_of_tags(cs_control *control, uint32_t handle) {
+    cs_indexed *entry =
+        cs_index_oldest(&control->groups_by_handle, (uint64_t)first_tag(control, handle));
+    return entry ? CS_OWNER(entry, cs_members, roll.entry) : NULL;
+}
+
+cs_members *cs_members_find(cs_control *control, uint32_t handle) {
+    cs_members *group = owner_of_tags(control, handle);
+    return group && group->handle == handle ? group : NULL;
+}
+
 collshim_status cs_members_enrol(cs_members *group) {
     cs_control *control = group->control;
     if (control->group_count == COLLSHIM_MAX_GROUPS) {
         return cs_error(COLLSHIM_ERROR_LIMIT, "it already has %d groups", COLLSHIM_MAX_GROUPS);
     }
-    const cs_members *other;
     do {
         group->handle = control->next_handle++;
-        other = LIST_FIRST(&control->groups);
-        while (other && first_tag(control, other->handle) != first_tag(control, group->handle)) {
-            other = LIST_NEXT(other, roll.link);
-        }
-    } while (other);
+    } while (owner_of_tags(control, group->handle));
     LIST_INSERT_HEAD(&control->groups, group, roll.link);
-    cs_index_add(&control->groups_by_handle, &group->roll.entry, group->handle);
+    cs_index_add(&control->groups_by_handle, &group->roll.entry,
+                 (uint64_t)first_tag(control, group->handle));
     control->group_count++;
     control->world = group->is_world ? group : control->world;
     group->roll.members[group->rank] = (cs_member){.handle = group->handle, .greeted = true};
@@ -105,6 +115,7 @@ static void take_hello(joining *state, const cs_packet *hello) {
     if (hello->from == state->greeting->leader) {
         state->greeting->bootstrap = hello->value;
     }
+    state->greeting->out_of_comms |= hello->status == COLLSHIM_ERROR_LIMIT;
     group->id += cs_hash(hello->value, (uint64_t)hello->from);
 }
 
@@ -224,6 +235,7 @@ static collshim_status greet(joining *state) {
     cs_members *group = state->group;
     /* A bootstrap's name is random, and so is its stand-in: the greetings give a fresh id. */
     cs_packet hello = {.kind = CS_HELLO,
+                       .status = state->greeting->out_of_comms ? COLLSHIM_ERROR_LIMIT : COLLSHIM_OK,
                        .id = state->key,
                        .tag = (int32_t)group->handle,
                        .value =

@@ -11,10 +11,14 @@ typedef struct cs_greeting {
     int count;
     int leader;         /* the first member on this rank's node */
     uint64_t bootstrap; /* of the node's memory: this rank's own, if any, and then the leader's */
+    bool out_of_comms;  /* this rank, and then any member, may open no more native communicators */
 } cs_greeting;
 
 /* Gives the group a handle, and has the service thread deliver its packets. */
 collshim_status cs_members_enrol(cs_members *group);
+
+/* NULL if this rank has left the group. */
+cs_members *cs_members_find(cs_control *control, uint32_t handle);
 
 /* Waits for all members, and settles the group's id and tags. If one has declined, this returns its
  * error. If one does not come, the group and its parent fail. */

@@ -44,11 +44,10 @@ static void deliver(void *context, const cs_packet *packet) {
         deliver_to_job(control, packet);
         return;
     }
-    cs_indexed *entry = cs_index_oldest(&control->groups_by_handle, packet->group);
-    if (!entry) {
+    cs_members *group = cs_members_find(control, packet->group);
+    if (!group) {
         return; /* this rank has said goodbye */
     }
-    cs_members *group = CS_OWNER(entry, cs_members, roll.entry);
     switch (packet->kind) {
     case CS_GOODBYE:
         cs_members_note_goodbye(group, packet);
@@ -105,18 +104,25 @@ static void ping(cs_members *group) {
     }
 }
 
+/* Returns whether it dropped the lock. */
+static bool check_group(cs_members *group, bool may_ping) {
+    const cs_message_hooks *messages = &group->control->messages;
+    if (may_ping &&
+        (messages->any_pending(group->roll.messages) || group->roll.stage == CS_FORMING)) {
+        ping(group);
+    }
+    return messages->check_losses(group->roll.messages) || cs_watchdog_check(group);
+}
+
+/* One death may end calls in every group, so the walk goes on past each group that it fails. */
 static void check_peers(cs_control *control, bool may_ping) {
     cs_channel_check_node(&control->channel);
     cs_absences_check_lifeline(control);
-    cs_members *group;
-    LIST_FOREACH (group, &control->groups, roll.link) {
-        if (may_ping && (control->messages.any_pending(group->roll.messages) ||
-                         group->roll.stage == CS_FORMING)) {
-            ping(group);
-        }
-        if (control->messages.check_losses(group->roll.messages)) {
-            return; /* the lock was dropped, so the list may have changed */
-        }
+    for (cs_members *group = LIST_FIRST(&control->groups), *next; group; group = next) {
+        cs_members_retain(group);
+        bool unlisted = check_group(group, may_ping) && group->roll.stage == CS_LEFT;
+        next = unlisted ? LIST_FIRST(&control->groups) : LIST_NEXT(group, roll.link);
+        cs_members_release(group);
     }
 }
 
@@ -131,7 +137,6 @@ static void serve(void *argument) {
         if (now - checked > CHECK_EVERY) {
             checked = now;
             check_peers(control, ++checks % CHECKS_PER_PING == 0 && control->pings);
-            cs_watchdog_check(control);
         }
         if (cs_control_progress(control)) {
             last_packet = now;

@@ -38,8 +38,11 @@ static double time_call(cs_members *group) {
     return cs_stopwatch_read(&group->roll.watchdog.watch);
 }
 
-/* Returns whether it dropped the lock. */
-static bool check(cs_members *group, double timeout) {
+bool cs_watchdog_check(cs_members *group) {
+    double timeout = atomic_load(&group->health.native_timeout);
+    if (timeout == 0) {
+        return false;
+    }
     double seconds = time_call(group);
     cs_watched_call *watched = &group->roll.watchdog;
     if (cs_members_failure(group) != COLLSHIM_OK) {
@@ -53,22 +56,10 @@ static bool check(cs_members *group, double timeout) {
     if (!lost && seconds <= timeout) {
         return false;
     }
-    cs_members_retain(group);
     cs_diagnose(group,
                 &(cs_trouble){.status = lost ? COLLSHIM_ERROR_PEER_LOST : COLLSHIM_ERROR_TIMEOUT,
                               .collective = cs_latest_collective(group),
                               .call = "making the group",
                               .waited = timeout});
-    cs_members_release(group);
     return true;
-}
-
-void cs_watchdog_check(cs_control *control) {
-    cs_members *group;
-    LIST_FOREACH (group, &control->groups, roll.link) {
-        double timeout = atomic_load(&group->health.native_timeout);
-        if (timeout > 0 && check(group, timeout)) {
-            return; /* the list may have changed */
-        }
-    }
 }

@@ -9,7 +9,8 @@
 void cs_watchdog_arm(cs_members *group, double timeout);
 void cs_watchdog_disarm(cs_members *group);
 
-/* For the service thread, with the control lock. Does not return if a call is stuck. */
-void cs_watchdog_check(cs_control *control);
+/* For the service thread, with the control lock. Does not return if the group's call is stuck.
+ * Otherwise returns whether it dropped the lock. */
+bool cs_watchdog_check(cs_members *group);
 
 #endif
