@@ -25,7 +25,7 @@ tests_libscenarios_la_SOURCES = \
 check_PROGRAMS += tests/worker/worker
 tests_worker_worker_SOURCES = tests/worker/faults.c tests/worker/interop.c tests/worker/main.c \
 	tests/worker/beside_mpi.c tests/worker/limits.c tests/worker/random_faults.c \
-	tests/worker/stops.c \
+	tests/worker/many_groups.c tests/worker/stops.c \
 	tests/worker/process.c tests/worker/sizes.c tests/worker/stacks.c tests/worker/worker.h
 tests_worker_worker_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
 tests_worker_worker_LDFLAGS = -no-install

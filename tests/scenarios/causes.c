@@ -107,7 +107,7 @@ static void one_rank_at_the_limit_of_groups(member *self) {
         sleep_for(turn % 3 == self->rank ? 0.05 : 0);
         double start = seconds_now();
         CHECK_ERROR(collshim_group_create(self->world, (int[]){2, 1, 0}, 3, 0, &groups[0]),
-                    COLLSHIM_ERROR_LIMIT, "rank 1.*512 groups");
+                    COLLSHIM_ERROR_LIMIT, "rank 1.*4096 groups");
         check_duration(start, 0, 1);
     }
     CHECK_OK(collshim_group_destroy(groups[1]));

@@ -88,15 +88,34 @@ static void overlapping_groups(member *self) {
     free(world_ranks);
 }
 
-/* More than can be live at once, so that whatever names a group has to be used again. */
 static void many_groups_in_turn(member *self) {
-    for (uint64_t i = 0; i < COLLSHIM_MAX_GROUPS + 90; i++) {
+    for (uint64_t i = 0; i < 600; i++) {
         collshim_group *group = copy_of(self->world);
         trial_check(group, &(trial){.seed = i,
                                     .operation = i % 2 ? COLLSHIM_OP_SEND : COLLSHIM_OP_ALL_REDUCE,
                                     .dtype = COLLSHIM_INT32,
                                     .count = 4});
         CHECK_OK(collshim_group_destroy(group));
+    }
+}
+
+/* A transport with the fewest tags has them for about 8,190 groups. Groups of one use them up, and
+ * the copies that come next must pass over the world's, which has a call in flight with each. */
+static void tags_come_round(member *self) {
+    for (int i = 0; i < 8180; i++) {
+        collshim_group *group = NULL;
+        CHECK_OK(collshim_group_create(self->world, &self->rank, 1, 0, &group));
+        CHECK_OK(collshim_group_destroy(group));
+    }
+    trial call = {.dtype = COLLSHIM_INT32, .count = 5, .completion = COMPLETION_WAIT};
+    for (; call.seed < 20; call.seed++) {
+        collshim_group *groups[] = {self->world, copy_of(self->world)};
+        trial_run *run = trial_start(groups[self->rank % 2], &call);
+        sleep_for(0.002);
+        trial_check(groups[1 - self->rank % 2], &call);
+        CHECK_OK(trial_finish(run, NULL));
+        trial_check(groups[1], &(trial){.operation = COLLSHIM_OP_SEND, .count = 9});
+        CHECK_OK(collshim_group_destroy(groups[1]));
     }
 }
 
@@ -136,6 +155,7 @@ const scenario group_scenarios[] = {
     {"nested-groups", nested_groups},
     {"overlapping-groups", overlapping_groups},
     {"many-groups-in-turn", many_groups_in_turn},
+    {"tags-come-round", tags_come_round},
     {"two-worlds", two_worlds},
     {"group-info", group_info},
     {NULL, NULL},

@@ -100,7 +100,7 @@ static void limits_groups(const member *self) {
         CHECK_OK(collshim_group_create(self->world, &self->rank, 1, 0, &groups[i]));
     }
     CHECK_ERROR(collshim_group_create(self->world, &self->rank, 1, 0, &groups[0]),
-                COLLSHIM_ERROR_LIMIT, "512");
+                COLLSHIM_ERROR_LIMIT, "4096");
     CHECK_OK(collshim_group_destroy(groups[1]));
     groups[1] = copy_of(self->world);
     check_usable(groups[1]);

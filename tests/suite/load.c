@@ -8,6 +8,31 @@ static void first_causes(platform where) {
 }
 TEST_EVERYWHERE(first_causes)
 
+static void groups_to_the_limit(platform where) {
+    expect_worker_passes(with_ranks(where, 2), "", "live-groups workers-come-and-go");
+}
+TEST_ON(groups_to_the_limit, shm)
+TEST_ON(groups_to_the_limit, mpi)
+
+/* Over TCP it takes longer to make a group. Gloo's scratch for these spans 32 GiB. */
+static void many_groups(platform where) {
+    expect_worker_passes(with_ranks(where, where.ranks - 1), "",
+                         "live-groups:1024 workers-come-and-go");
+}
+TEST_ON(many_groups, gloo)
+TEST_ON_TWO_HOSTS(many_groups)
+
+Test(many_groups, outnumber_the_communicators) {
+    expect_worker_passes(on_mpi, "", "communicators-run-out");
+    expect_worker_passes(on_mpi, "COLLSHIM_ALGORITHM=all_reduce=native", "communicators-run-out");
+}
+
+Test(many_groups, all_hear_of_a_death) {
+    job_result job = run_worker(with_ranks(on_shm_by_hand, 2), "", "death-in-many-groups");
+    job_expect_success(&job);
+    job_expect_lines(&job, "^every receive has failed", 1);
+}
+
 static void crossing_messages(platform where) {
     expect_worker_passes(where, "", "crossing-messages");
 }

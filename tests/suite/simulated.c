@@ -20,6 +20,10 @@ Test(backend_contract, with_wait_and_interrupt) {
     simulate(flat, 3, "-b", "gloo", EVERYTHING);
 }
 
+Test(backend_contract, with_the_fewest_tags) {
+    simulate(flat, 2, "", "gloo", "tags-come-round");
+}
+
 Test(simulated, uneven_nodes_round_robin) {
     simulate("", 8, "-p 3 -r", "shm\\+gloo", "group-info:3 " EVERYTHING);
 }

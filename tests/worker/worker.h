@@ -7,7 +7,7 @@
 extern const scenario fault_scenarios[], mpi_scenarios[], process_scenarios[], size_scenarios[],
     stack_scenarios[];
 extern const scenario beside_mpi_scenarios[], limit_scenarios[], random_fault_scenarios[],
-    stop_scenarios[];
+    stop_scenarios[], many_group_scenarios[];
 
 enum { SAW_AN_ERROR = 3, VICTIM_FAILED = 7 };
 
