@@ -203,6 +203,11 @@ int collshim_group_size(const collshim_group *group);
  * timeout applies. */
 collshim_status collshim_request_wait(collshim_request *request, double timeout);
 
+/* Waits for at most `seconds`, above zero. Once `*done` is true, returns the call's status. If the
+ * time runs out, the call stays pending and the group usable. A collective keeps its own deadline,
+ * which `seconds` above the group's timeout puts off by that much. */
+collshim_status collshim_request_wait_for(collshim_request *request, double seconds, bool *done);
+
 /* Does not wait for the call. Once `*done` is true, returns the call's status. On finding that a
  * peer is gone, it may take a few seconds to put the report together. */
 collshim_status collshim_request_test(collshim_request *request, bool *done);

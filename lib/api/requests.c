@@ -23,6 +23,25 @@ collshim_status collshim_request_wait(collshim_request *request, double timeout)
     return cs_request_result(request);
 }
 
+collshim_status collshim_request_wait_for(collshim_request *request, double seconds, bool *done) {
+    CS_ENTER_LIBRARY();
+    CS_TRY(check(request, "request_wait_for"));
+    if (!done) {
+        return cs_error(COLLSHIM_ERROR_ARGUMENT, "request_wait_for: `done` is NULL");
+    }
+    if (!(seconds > 0)) {
+        return cs_error(COLLSHIM_ERROR_ARGUMENT,
+                        "request_wait_for: the time is %g; give seconds above zero", seconds);
+    }
+    if (!cs_request_done(request) && cs_is_transfer(request->summary.operation)) {
+        cs_p2p_wait_for((cs_message *)request, seconds);
+    } else if (!cs_request_done(request)) {
+        cs_queue_wait_for((cs_collective *)request, seconds);
+    }
+    *done = cs_request_done(request);
+    return *done ? cs_request_result(request) : COLLSHIM_OK;
+}
+
 /* How long a program that polls is taken to have waited. */
 static const double POLLER_HAS_WAITED = 1e-3;
 

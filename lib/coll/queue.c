@@ -3,6 +3,8 @@
 #include "lib/coll/run.h"
 #include "lib/control/diagnosis.h"
 
+#include <math.h>
+
 /* Completion always rings after a fence, so this only paces the look at the deadline. */
 static const double NAP = 20e-3;
 
@@ -114,6 +116,24 @@ static void time_out(const collshim_request *request, double timeout) {
     cs_control_unlock(group->control);
 }
 
+/* Waits while another thread runs the line. Returns whether the request completed in time. */
+static bool await(collshim_request *request, double seconds) {
+    for (cs_wait wait = {0}; !cs_request_done(request);) {
+        cs_pause pause = cs_back_off(&wait, 0);
+        if (pause.waited >= seconds) {
+            break;
+        }
+        /* Yielding to the worker is no faster than sleeping, and takes time from it. */
+        cs_bell_arm(&request->bell);
+        if (!cs_request_done(request) && (!pause.drives || pause.nap > 0)) {
+            cs_bell_sleep(&request->bell,
+                          fmin(pause.drives ? pause.nap : NAP, seconds - pause.waited));
+        }
+    }
+    cs_drive_progress(0); /* the worker may have left news of a failure to be sent */
+    return cs_request_done(request);
+}
+
 /* The thread that runs the collective keeps its deadline. This one also keeps a deadline of its
  * own, since the collective may still be in line. */
 void cs_queue_wait(cs_collective *collective, double timeout) {
@@ -123,19 +143,20 @@ void cs_queue_wait(cs_collective *collective, double timeout) {
     } else if (timeout > cs_members_timeout(request->group)) {
         atomic_store(&collective->timeout, timeout);
     }
-    for (cs_wait wait = {0}; !cs_request_done(request);) {
-        cs_pause pause = cs_back_off(&wait, 0);
-        if (timeout > 0 && pause.waited > timeout) {
-            time_out(request, timeout);
-            timeout = 0;
-        }
-        /* Yielding to the worker is no faster than sleeping, and takes time from it. */
-        cs_bell_arm(&request->bell);
-        if (!cs_request_done(request) && (!pause.drives || pause.nap > 0)) {
-            cs_bell_sleep(&request->bell, pause.drives ? pause.nap : NAP);
-        }
+    if (!await(request, timeout > 0 ? timeout : INFINITY)) {
+        time_out(request, timeout);
+        await(request, INFINITY);
     }
-    cs_drive_progress(0); /* the worker may have left news of a failure to be sent */
+}
+
+void cs_queue_wait_for(cs_collective *collective, double seconds) {
+    double usual = cs_members_timeout(collective->request.group);
+    if (seconds > usual) {
+        /* Added, since the collective's clock started first and must not run out first. */
+        atomic_store(&collective->timeout,
+                     fmax(atomic_load(&collective->timeout), usual) + seconds);
+    }
+    await(&collective->request, seconds);
 }
 
 bool cs_queue_close(cs_queue *queue, double patience) {

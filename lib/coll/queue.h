@@ -45,4 +45,7 @@ collshim_status cs_queue_add(cs_queue *queue, cs_collective *collective);
 /* Waits for a collective that was added. `timeout` is 0 for the group's. */
 void cs_queue_wait(cs_collective *collective, double timeout);
 
+/* The same, but leaves the collective to the worker, and pending after `seconds`. */
+void cs_queue_wait_for(cs_collective *collective, double seconds);
+
 #endif

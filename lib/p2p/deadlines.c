@@ -87,7 +87,8 @@ static void judge(cs_message *message, watch *kept, double waited) {
     }
 }
 
-void cs_message_await(cs_message *message, double timeout) {
+/* `until` is a time of cs_now(), or 0 for as long as the watch allows. */
+static void await(cs_message *message, double timeout, double until) {
     if (message->phase == CS_OVER) {
         return;
     }
@@ -101,8 +102,22 @@ void cs_message_await(cs_message *message, double timeout) {
         if (message->phase != CS_OVER) {
             judge(message, &kept, waited);
         }
+        if (until > 0 && cs_now() >= until) {
+            break;
+        }
     }
-    message->waiters--;
+    if (!--message->waiters && message->phase != CS_OVER) {
+        control->unattended++;
+        message->p2p->awaited = message->p2p->awaited == message ? NULL : message->p2p->awaited;
+    }
+}
+
+void cs_message_await(cs_message *message, double timeout) {
+    await(message, timeout, 0);
+}
+
+void cs_message_await_for(cs_message *message, double seconds) {
+    await(message, INFINITY, cs_now() + seconds);
 }
 
 void cs_message_poll(cs_message *message) {

@@ -5,8 +5,10 @@
 
 #include "lib/p2p/messages.h"
 
-/* These two are for the message's owner. `timeout` is 0 for the group's. */
+/* These are for the message's owner. `timeout` is 0 for the group's, and fails the group when it
+ * runs out. `seconds` only ends the wait. */
 void cs_message_await(cs_message *message, double timeout);
+void cs_message_await_for(cs_message *message, double seconds);
 void cs_message_poll(cs_message *message);
 
 /* Ends messages whose peer is lost or has left, though nobody may be waiting for them. Returns

@@ -109,6 +109,14 @@ void cs_p2p_wait(cs_message *message, double timeout) {
     cs_control_unlock(control);
 }
 
+void cs_p2p_wait_for(cs_message *message, double seconds) {
+    cs_control *control = message->request.group->control;
+    cs_control_lock(control);
+    cs_message_await_for(message, seconds);
+    cs_control_hand_over(control);
+    cs_control_unlock(control);
+}
+
 void cs_p2p_test(cs_message *message) {
     cs_control *control = message->request.group->control;
     cs_control_lock(control);

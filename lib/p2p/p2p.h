@@ -20,6 +20,8 @@ collshim_status cs_p2p_run(cs_p2p *p2p, cs_message *message);
 
 /* `timeout` is 0 for the group's. */
 void cs_p2p_wait(cs_message *message, double timeout);
+/* Leaves the message pending after `seconds`. */
+void cs_p2p_wait_for(cs_message *message, double seconds);
 void cs_p2p_test(cs_message *message);
 
 #endif

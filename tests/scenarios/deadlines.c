@@ -352,7 +352,78 @@ static void destroy_under_a_waiter(member *self) {
     }
 }
 
+/* Rank 0's peers come only after its waits have run out. */
+static void check_left_pending(const member *self, collshim_operation operation, size_t count) {
+    collshim_group *group = doomed_copy(self);
+    int32_t *x = allocate(count, sizeof *x);
+    collshim_request *request = NULL;
+    bool reduces = operation == COLLSHIM_OP_ALL_REDUCE;
+    bool sends = (operation == COLLSHIM_OP_SEND) == (self->rank == 0);
+    bool done = true;
+    x[count - 1] = reduces || sends ? 7 : 0;
+    if (self->rank != 0) {
+        CHECK_OK(collshim_barrier(self->world, NULL));
+    }
+    if (reduces) {
+        CHECK_OK(collshim_all_reduce(group, x, x, count, COLLSHIM_INT32, COLLSHIM_SUM, &request));
+    } else if (self->rank < 2) {
+        CHECK_OK(
+            sends ? collshim_send(group, x, count, COLLSHIM_INT32, !self->rank, 0, &request)
+                  : collshim_recv(group, x, count, COLLSHIM_INT32, !self->rank, 0, NULL, &request));
+    }
+    if (self->rank == 0) {
+        CHECK_ERROR(collshim_request_wait_for(request, 0, &done), COLLSHIM_ERROR_ARGUMENT, "zero");
+        CHECK_ERROR(collshim_request_wait_for(request, NAN, &done), COLLSHIM_ERROR_ARGUMENT, "nan");
+        CHECK_ERROR(collshim_request_wait_for(request, 1, NULL), COLLSHIM_ERROR_ARGUMENT, "NULL");
+        for (int i = 0; i < 2; i++) {
+            double start = seconds_now();
+            CHECK_OK(collshim_request_wait_for(request, 0.02, &done));
+            check_duration(start, 0.02, 1);
+            CHECK(!done);
+        }
+        CHECK_OK(collshim_barrier(self->world, NULL));
+    }
+    if (request) {
+        CHECK_OK(collshim_request_wait_for(request, INFINITY, &done));
+        CHECK(done && x[count - 1] == (reduces ? 7 * self->size : 7));
+    }
+    collshim_request_destroy(request);
+    check_usable(group);
+    CHECK_OK(collshim_group_destroy(group));
+    free(x);
+}
+
+/* A wait that is longer than the group's timeout runs out first. The call's deadline follows. */
+static void check_deadline_is_put_off(const member *self) {
+    collshim_group *group = doomed_copy(self);
+    if (self->rank == 0) {
+        collshim_request *request = NULL;
+        bool done = true;
+        CHECK_OK(collshim_group_set_timeout(group, 1));
+        CHECK_OK(collshim_barrier(group, &request));
+        CHECK_OK(collshim_request_wait_for(request, 1.2, &done));
+        CHECK(!done);
+        collshim_status status = COLLSHIM_OK;
+        while (!done) {
+            status = collshim_request_wait_for(request, 0.1, &done);
+        }
+        CHECK_ERROR(status, COLLSHIM_ERROR_TIMEOUT, "timed out");
+        collshim_request_destroy(request);
+    }
+    CHECK_OK(collshim_barrier(self->world, NULL));
+    collshim_group_destroy(group);
+}
+
+static void waits_that_run_out(member *self) {
+    check_left_pending(self, COLLSHIM_OP_ALL_REDUCE, 4);
+    check_left_pending(self, COLLSHIM_OP_ALL_REDUCE, 300000);
+    check_left_pending(self, COLLSHIM_OP_RECV, 4);
+    check_left_pending(self, COLLSHIM_OP_SEND, MIB);
+    check_deadline_is_put_off(self);
+}
+
 const scenario deadline_scenarios[] = {
+    {"waits-that-run-out", waits_that_run_out},
     {"timeouts", timeouts},
     {"monitored-barrier", monitored_barrier},
     {"absent-in-many-ways", absent_in_many_ways},

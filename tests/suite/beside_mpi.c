@@ -11,11 +11,12 @@ Test(waits_drive_mpi, at_each_thread_level) {
 }
 
 static void plain_mpi_init(platform where) {
-    expect_worker_passes(where, "",
-                         "--own-mpi=single other-thread:0 destroyed-on-another-thread "
-                         "completed-send-needs-no-call pairwise:1 messages overlapping-groups "
-                         "random:300 different-calls aborts abort-while-regrouping:10 to-mpi-comm "
-                         "from-mpi-comm blocks-in-mpi-afterwards finalize-first");
+    expect_worker_passes(
+        where, "",
+        "--own-mpi=single other-thread:0 destroyed-on-another-thread "
+        "completed-send-needs-no-call pairwise:1 messages overlapping-groups "
+        "random:300 different-calls aborts abort-while-regrouping:10 to-mpi-comm "
+        "from-mpi-comm waits-that-run-out blocks-in-mpi-afterwards finalize-first");
     expect_worker_passes(where, "", "--own-mpi=serialized other-thread:1 random:100");
 }
 TEST_ON(plain_mpi_init, mpi)

@@ -24,7 +24,7 @@ TEST_ON_ONE_HOST(unwatched_failure)
 static void absent_ranks(platform where) {
     expect_worker_passes(
         where, "",
-        "timeouts monitored-barrier absent-from-subgroup no-early-timeout "
+        "timeouts waits-that-run-out monitored-barrier absent-from-subgroup no-early-timeout "
         "long-timeouts ranks-have-left peer-leaves-callbacks aborts abort-while-busy");
 }
 TEST_EVERYWHERE(absent_ranks)
