@@ -1,5 +1,6 @@
 #include "base/backoff.h"
 
+#include "base/interruption.h"
 #include "base/process.h"
 
 #include <limits.h>
@@ -42,6 +43,7 @@ cs_pause cs_back_off(cs_wait *wait, unsigned spins) {
         sched_yield();
         return (cs_pause){waited, 0, drives};
     }
+    wait->interrupted = cs_interrupted(waited);
     return (cs_pause){waited, fmin(fmax(waited * CS_NAP_SHARE, SHORTEST_NAP), LONGEST_NAP), drives};
 }
 

@@ -15,6 +15,7 @@ static const double CS_NAP_SHARE = 1.0 / 16;
 typedef struct cs_wait {
     unsigned polls;
     bool passive;       /* it calls no progress hook: its thread may not be one that can */
+    bool interrupted;   /* see cs_interrupted() */
     cs_stopwatch watch; /* starts when the spinning ends */
     uint64_t progress;  /* of other work, where that restarts the watch */
 } cs_wait;
@@ -65,7 +66,7 @@ typedef struct cs_pause {
     bool drives;   /* something moves only while this thread polls, so it must not sleep longer */
 } cs_pause;
 
-/* Call between two polls. The first `spins` calls of a wait keep the core. */
+/* Call between two polls, with no lock held. The first `spins` calls of a wait keep the core. */
 cs_pause cs_back_off(cs_wait *wait, unsigned spins);
 
 /* The same with no spinning, and with the sleep. Returns the seconds waited so far. */

@@ -167,8 +167,13 @@ collshim_status collshim_group_create(collshim_group *parent, const int *ranks, 
  * the handle whatever it returns. It returns the error of a failed request if no call has yet.
  * A world's last group waits until completed sends have arrived, and says if they may not have.
  * Peers need not call it at the same time. Other threads may be waiting in calls on the group, but
- * may not be starting one. NULL is ignored. */
+ * may not be starting one. NULL is ignored. Once it has waited a second for a collective, a peer's
+ * wait for a call that this rank has not started fails the group. */
 collshim_status collshim_group_destroy(collshim_group *group);
+
+/* Promises that this rank will start no more calls on the group, and returns at once. Call it on
+ * each of several groups before destroying the first, since a peer may be waiting in another. */
+collshim_status collshim_group_begin_destroy(collshim_group *group);
 
 /* Fails the group on every rank with COLLSHIM_ERROR_ABORTED, which releases the threads that wait
  * in it. `reason` may be NULL. The group must still be destroyed. */
@@ -220,6 +225,18 @@ collshim_status collshim_request_on_completion(collshim_request *request,
 
 /* Frees the handle; a pending call goes on. A request may outlive its group. NULL is ignored. */
 void collshim_request_destroy(collshim_request *request);
+
+/* ---- Interruption ----------------------------------------------------------------------------
+ * For Ctrl-C. The library handles no signal itself, and a signal handler may call neither. */
+
+/* Has the process's first thread call `check` ten times a second, once a wait has lasted 0.2 s. If
+ * it returns true, the wait ends as by collshim_interrupt(0), also in init and destroy; only a wait
+ * inside MPI_Init does not. `check` must not call the library. NULL removes it. */
+void collshim_set_interrupt_check(bool (*check)(void));
+
+/* Aborts each group in which this process has a call pending, and has begun none for `seconds`.
+ * The error on every rank says that this one was interrupted. */
+void collshim_interrupt(double seconds);
 
 /* ---- Collectives on dense buffers ------------------------------------------------------------ */
 

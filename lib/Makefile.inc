@@ -12,6 +12,7 @@ libcore_la_SOURCES = \
 	base/error.c base/error.h \
 	base/hash.c base/hash.h \
 	base/index.c base/index.h \
+	base/interruption.c base/interruption.h \
 	base/limits.c base/limits.h \
 	base/log.c base/log.h \
 	base/pages.h \
@@ -45,6 +46,7 @@ libcore_la_SOURCES = \
 	fallback/peers.c fallback/peers.h \
 	fallback/wait_threads.c fallback/wait_threads.h \
 	lib/api/buffers.c \
+	lib/api/closing.c lib/api/closing.h \
 	lib/api/collectives.c \
 	lib/api/communicators.c \
 	lib/api/connect.c lib/api/connect.h \
@@ -55,6 +57,7 @@ libcore_la_SOURCES = \
 	lib/api/group.c lib/api/group.h \
 	lib/api/groups.c \
 	lib/api/init.c lib/api/init.h \
+	lib/api/interrupts.c \
 	lib/api/job.c lib/api/job.h \
 	lib/api/overlap.c lib/api/overlap.h \
 	lib/api/planning.c \

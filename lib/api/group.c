@@ -1,5 +1,6 @@
 #include "lib/api/group.h"
 
+#include "lib/api/closing.h"
 #include "lib/coll/run.h"
 #include "lib/control/failure.h"
 #include "lib/control/leaving.h"
@@ -125,6 +126,9 @@ collshim_status cs_group_leave(collshim_group *group, int exit_status, bool may_
     cs_control_unlock(control);
     if (!mine_to_leave) {
         return COLLSHIM_OK;
+    }
+    if (may_drain) {
+        cs_closing_await(group);
     }
     bool drained = calls_end(group, may_drain ? INFINITY : EXIT_PATIENCE);
     if (drained) {

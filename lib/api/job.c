@@ -80,6 +80,17 @@ cs_job *cs_job_any(bool only_mpi) {
     return job;
 }
 
+void cs_job_for_each(void (*visit)(cs_job *job, void *argument), void *argument) {
+    take_lock();
+    cs_job *job;
+    LIST_FOREACH (job, &jobs, link) {
+        if (job->generation == cs_process_generation) {
+            visit(job, argument);
+        }
+    }
+    drop_lock();
+}
+
 static void retire_lifeline(cs_lifeline *lifeline) {
     take_lock();
     if (cs_mpi_waits_at_exit() && last_lifeline.socket < 0 && !last_lifeline.caller_count) {

@@ -46,6 +46,9 @@ void cs_job_forget(cs_job *job);
 /* Returns, with a reference, a listed job that this process started; NULL if there is none. */
 cs_job *cs_job_any(bool only_mpi);
 
+/* Visits each listed job that this process started. `visit` may take the control lock. */
+void cs_job_for_each(void (*visit)(cs_job *job, void *argument), void *argument);
+
 /* Once no group is left: says farewell, and lets go of threads, memory and connections. An error
  * means that a message that was reported as sent may not have arrived. */
 collshim_status cs_job_close(cs_job *job);

@@ -16,7 +16,8 @@ typedef enum cs_packet_kind {
     CS_CREDIT, /* value: eager bytes that have been received */
     /* A group's life. A doubt is as cs_control's doubted_until. */
     CS_GOODBYE, /* value: collectives that the sender made; tag: its exit status; as payload, the
-                 * first error that it met, if any; status and id (doubt) if the group has failed */
+                 * first error that it met, if any; status and id (doubt) if the group has failed.
+                 * With a dtype, which is a cs_closing, it only says that a goodbye will come. */
     CS_FAILURE, /* status; id: doubt; the message as payload */
     CS_QUERY,   /* id; value: the collective asked about, or 0; tag: the sender's handle */
     CS_ANSWER,  /* id; tag: the standing; words as payload */

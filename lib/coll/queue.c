@@ -59,8 +59,7 @@ void cs_queue_let_go(cs_queue *queue) {
 }
 
 static collshim_status make_room(cs_queue *queue) {
-    unsigned state = atomic_load(&queue->state);
-    if (state / CS_QUEUED + state % CS_QUEUED >= COLLSHIM_MAX_PENDING) {
+    if (cs_queue_length(queue) >= COLLSHIM_MAX_PENDING) {
         return cs_error(COLLSHIM_ERROR_LIMIT,
                         "the group already has %d collectives pending; wait for some of them",
                         COLLSHIM_MAX_PENDING);
@@ -163,7 +162,8 @@ bool cs_queue_close(cs_queue *queue, double patience) {
     /* It ends up held for good, so that no call can start on what is about to be freed. */
     for (cs_wait wait = {0};;) {
         pthread_mutex_lock(&queue->lock);
-        bool closed = queue->closed = !queue->has_worker && cs_queue_try_hold(queue);
+        bool closed = !queue->has_worker && cs_queue_try_hold(queue);
+        queue->closed = closed;
         pthread_mutex_unlock(&queue->lock);
         if (closed) {
             return true;

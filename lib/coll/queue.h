@@ -16,7 +16,7 @@ typedef struct cs_queue {
     TAILQ_HEAD(, cs_collective) line;
     cs_chore chore;  /* runs the line until it is empty */
     bool has_worker; /* the chore is posted or running */
-    bool closed;
+    atomic_bool closed; /* may be read without the lock */
 } cs_queue;
 
 enum { CS_HELD = 1, CS_QUEUED = 2 };
@@ -28,6 +28,12 @@ bool cs_queue_close(cs_queue *queue, double patience);
 
 static inline bool cs_queue_busy(const cs_queue *queue) {
     return atomic_load(&queue->state);
+}
+
+/* The collectives that are in line or running. */
+static inline unsigned cs_queue_length(const cs_queue *queue) {
+    unsigned state = atomic_load(&queue->state);
+    return state / CS_QUEUED + state % CS_QUEUED;
 }
 
 /* Takes hold of a group that is idle. */

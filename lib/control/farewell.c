@@ -79,7 +79,7 @@ static double await_answers(cs_control *control) {
         double silence = cs_control_poll(control, &wait);
         if (control->channel.moved) {
             wait = (cs_wait){0};
-        } else if (silence > patience(control)) {
+        } else if (silence > patience(control) || wait.interrupted) {
             return silence;
         } else if (!warned && silence > control->settings->warn_after) {
             warned = true;

@@ -147,7 +147,8 @@ static bool find_absent(joining *state, bool only_gone) {
         int outer = outer_rank(state->greeting, rank);
         bool gone =
             group->control->channel.endpoints[group->world_ranks[rank]].presence != CS_PRESENT ||
-            (state->greeting->parent && state->greeting->parent->roll.members[outer].left);
+            (state->greeting->parent && (state->greeting->parent->roll.members[outer].left ||
+                                         state->greeting->parent->roll.members[outer].closing));
         any |= state->absent[outer] = !group->roll.members[rank].greeted && (gone || !only_gone);
     }
     return any;

@@ -5,6 +5,22 @@
 
 #include <string.h>
 
+void cs_members_say_closing(cs_members *group, cs_closing closing, uint64_t collectives) {
+    cs_member *self = &group->roll.members[group->rank];
+    if (group->alone || (self->closing == closing && self->collectives == collectives)) {
+        return;
+    }
+    self->closing = closing;
+    self->collectives = collectives;
+    cs_packet news = {CS_GOODBYE, .dtype = (uint8_t)closing, .value = collectives};
+    for (int rank = 0; rank < group->size; rank++) {
+        if (rank != group->rank && cs_member_present(&group->roll.members[rank])) {
+            cs_members_post(group, rank, news, NULL);
+        }
+    }
+    cs_control_hand_over(group->control);
+}
+
 void cs_members_say_goodbye(cs_members *group, int exit_status) {
     cs_packet goodbye = cs_failure_packet(group, CS_GOODBYE);
     goodbye.value = cs_latest_collective(group);
@@ -21,7 +37,19 @@ void cs_members_say_goodbye(cs_members *group, int exit_status) {
     cs_control_hand_over(group->control);
 }
 
+static void note_last_collective(cs_members *group, uint64_t last) {
+    if (last < atomic_load(&group->health.last_possible)) {
+        atomic_store(&group->health.last_possible, last);
+    }
+    group->control->tainted |= cs_latest_collective(group) > last;
+}
+
 void cs_members_note_goodbye(cs_members *group, const cs_packet *goodbye) {
+    if (goodbye->dtype) {
+        group->roll.members[goodbye->from].closing = (cs_closing)goodbye->dtype;
+        note_last_collective(group, goodbye->value);
+        return;
+    }
     if (goodbye->status) { /* before any wait sees that the rank has left */
         cs_members_note_failure(group, goodbye);
     } else if (goodbye->bytes && !group->roll.first_error) {
@@ -32,10 +60,7 @@ void cs_members_note_goodbye(cs_members *group, const cs_packet *goodbye) {
     member->left_after_error = goodbye->bytes;
     member->collectives = goodbye->value;
     member->exit_status = goodbye->tag;
-    if (goodbye->value < atomic_load(&group->health.last_possible)) {
-        atomic_store(&group->health.last_possible, goodbye->value);
-    }
-    group->control->tainted |= cs_latest_collective(group) > goodbye->value;
+    note_last_collective(group, goodbye->value);
 }
 
 void cs_members_note_withdrawal(cs_control *control, const cs_packet *withdrawal) {

@@ -5,6 +5,9 @@
 
 #include "lib/control/members.h"
 
+/* Tells the peers, unless they know as much. This rank makes no more than `collectives` in all. */
+void cs_members_say_closing(cs_members *group, cs_closing closing, uint64_t collectives);
+
 void cs_members_say_goodbye(cs_members *group, int exit_status);
 void cs_members_note_goodbye(cs_members *group, const cs_packet *goodbye);
 

@@ -9,12 +9,16 @@
 #include "lib/control/control.h"
 #include "lib/control/sequence.h"
 
+/* What a member that has begun to destroy the group has said. The first may still have receives. */
+typedef enum cs_closing { CS_STARTS_NOTHING = 1, CS_TAKES_NOTHING } cs_closing;
+
 typedef struct cs_member {
     uint32_t handle; /* its own name for the group */
     bool greeted;
     bool left;
     bool left_after_error;
     bool lost;
+    cs_closing closing; /* or 0 */
     int exit_status;
     uint64_t collectives; /* that it made before it left */
 } cs_member;
@@ -30,6 +34,7 @@ typedef struct cs_roll {
     LIST_ENTRY(cs_members) link;
     cs_indexed entry;
     enum { CS_FORMING, CS_FORMED, CS_LEAVING, CS_LEFT } stage;
+    bool is_doomed;     /* this rank will start no more calls */
     cs_member *members; /* by rank */
     void *messages;     /* for cs_message_hooks */
     cs_members *parent; /* while the group forms */

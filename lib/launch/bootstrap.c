@@ -1,6 +1,7 @@
 #include "lib/launch/bootstrap.h"
 
 #include "base/error.h"
+#include "base/interruption.h"
 #include "base/text.h"
 #include "base/try.h"
 
@@ -34,6 +35,10 @@ static void describe_wait(const cs_bootstrap *bootstrap, const cs_bootstrap_roun
 collshim_status cs_bootstrap_check_time(const cs_bootstrap *bootstrap, cs_bootstrap_round *round,
                                         double *seconds) {
     double now = cs_stopwatch_read(&round->deadline.watch);
+    if (cs_interrupted(now)) {
+        return cs_error(COLLSHIM_ERROR_ABORTED, "rank %d was interrupted during start-up",
+                        bootstrap->rank);
+    }
     double deadline =
         round->deadline.at + (bootstrap->rank && round->arrived[0] ? grace_seconds : 0);
     if (now >= deadline || now >= round->warn_at) {

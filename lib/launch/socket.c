@@ -1,5 +1,7 @@
 #include "lib/launch/socket.h"
 
+#include "base/interruption.h"
+
 #include <arpa/inet.h>
 #include <errno.h>
 #include <math.h>
@@ -74,7 +76,7 @@ bool cs_socket_wait(struct pollfd *sockets, size_t count, double seconds) {
 static bool wait_until_writable(int socket, cs_deadline *deadline) {
     struct pollfd watched = {socket, POLLOUT, 0};
     while (!cs_socket_wait(&watched, 1, cs_deadline_left(deadline))) {
-        if (cs_deadline_left(deadline) <= 0) {
+        if (cs_deadline_left(deadline) <= 0 || cs_interrupted(deadline->watch.seconds)) {
             errno = ETIMEDOUT;
             return false;
         }

@@ -109,6 +109,10 @@ collshim_status cs_mpi_await(cs_mpi_handle *request, cs_mpi_limits limits) {
             return COLLSHIM_OK;
         }
         double waited = cs_idle(&wait);
+        if (wait.interrupted) {
+            cs_mpi_note_trouble();
+            return cs_error(COLLSHIM_ERROR_ABORTED, "init was interrupted");
+        }
         int another_gave_up = 0;
         if (limits.roll.pointer) {
             cs_mpi_routines->Iprobe(ROLL_TAG, limits.roll, &another_gave_up);

@@ -20,6 +20,11 @@ static bool has_copying_left(const cs_message *message) {
     return message->is_being_copied || !TAILQ_EMPTY(&message->pieces);
 }
 
+static bool will_not_match(const cs_member *member, const cs_message *message) {
+    bool sends = message->request.summary.operation == COLLSHIM_OP_SEND;
+    return member->left || member->closing >= (sends ? CS_TAKES_NOTHING : CS_STARTS_NOTHING);
+}
+
 /* A rank that has said goodbye still finishes what was matched, and takes on nothing new. */
 static bool hopeless(const cs_message *message) {
     const cs_members *group = message->p2p->group;
@@ -31,13 +36,13 @@ static bool hopeless(const cs_message *message) {
         const cs_endpoint *endpoint =
             &group->control->channel.endpoints[group->world_ranks[message->peer]];
         return endpoint->presence != CS_PRESENT ||
-               (members[message->peer].left && message->phase == CS_UNMATCHED);
+               (message->phase == CS_UNMATCHED && will_not_match(&members[message->peer], message));
     }
     if (atomic_load(&group->health.member_lost)) {
         return true;
     }
     for (int rank = 0; rank < group->size; rank++) {
-        if (rank != group->rank && !members[rank].left) {
+        if (rank != group->rank && !will_not_match(&members[rank], message)) {
             return false;
         }
     }
@@ -59,6 +64,13 @@ static void give_up(cs_message *message) {
         return;
     }
     cs_trouble trouble = trouble_with(message, COLLSHIM_ERROR_PEER_LOST, 0);
+    for (int rank = 0; rank < group->size; rank++) {
+        const cs_member *member = &group->roll.members[rank];
+        if ((message->peer == rank || message->peer == COLLSHIM_ANY_SOURCE) && member->closing &&
+            cs_member_present(member)) {
+            trouble.detail = "It has begun to destroy the group, and will make no further call.";
+        }
+    }
     cs_diagnose(group, &trouble);
 }
 

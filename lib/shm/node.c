@@ -127,7 +127,7 @@ static void list_neighbours(const search *state, cs_node *node) {
 
 static collshim_status until_timeout(void *context, cs_wait *wait) {
     const search *state = context;
-    return cs_idle(wait) < state->timeout
+    return cs_idle(wait) < state->timeout && !wait->interrupted
                ? COLLSHIM_OK
                : cs_error(COLLSHIM_ERROR_TIMEOUT, "timed out handing over shared memory");
 }

@@ -5,6 +5,7 @@
 
 #include <math.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -257,6 +258,113 @@ static void ranks_have_left(member *self) {
     check_usable(self->world);
 }
 
+static collshim_status in_new_group(collshim_group *group, double timeout) {
+    collshim_group *made = NULL;
+    return collshim_group_create(group, (int[]){0, 1}, 2, timeout, &made);
+}
+
+/* Rank 1 is destroying a group whose collective rank 0 never comes to. */
+static void check_closing(const member *self, waiting_call *wait, bool in_another_group) {
+    collshim_group *group = doomed_copy(self);
+    collshim_group *other = doomed_copy(self);
+    double start = seconds_now();
+    if (self->rank == 1) {
+        collshim_request *request = NULL;
+        CHECK_OK(collshim_barrier(group, &request));
+        CHECK(!in_another_group || collshim_group_begin_destroy(other) == COLLSHIM_OK);
+        CHECK_ERROR(collshim_group_destroy(group), COLLSHIM_ERROR_PEER_LOST, "rank");
+        collshim_request_destroy(request);
+    } else {
+        CHECK_ERROR(wait(in_another_group ? other : group, 60), COLLSHIM_ERROR_PEER_LOST, RANK_1);
+        dprintf(STDOUT_FILENO, "%s\n", collshim_last_error());
+        collshim_group_destroy(group);
+    }
+    check_duration(start, 0, 3);
+    collshim_group_destroy(other);
+}
+
+/* What was started before the destruction still finishes, however late the peer is. */
+static void check_closing_finishes(const member *self) {
+    static int32_t out[MIB];
+    static int32_t in[MIB];
+    collshim_group *group = copy_of(self->world);
+    collshim_request *requests[3] = {0};
+    out[MIB - 1] = 5 + self->rank;
+    if (self->rank == 1) {
+        CHECK_OK(collshim_send(group, out, MIB, COLLSHIM_INT32, 0, 0, &requests[0]));
+        CHECK_OK(collshim_recv(group, in, MIB, COLLSHIM_INT32, 0, 0, NULL, &requests[1]));
+        CHECK_OK(collshim_barrier(group, &requests[2]));
+    } else {
+        sleep_for(1.5);
+        CHECK_OK(collshim_recv(group, in, MIB, COLLSHIM_INT32, 1, 0, NULL, NULL));
+        CHECK_OK(collshim_send(group, out, MIB, COLLSHIM_INT32, 1, 0, NULL));
+        CHECK_OK(collshim_barrier(group, NULL));
+    }
+    CHECK_OK(collshim_group_destroy(group));
+    CHECK(in[MIB - 1] == 6 - self->rank);
+    for (size_t i = 0; i < LENGTH(requests); i++) {
+        collshim_request_destroy(requests[i]);
+    }
+}
+
+/* Two processes. */
+static void rank_is_closing(member *self) {
+    check_closing(self, in_recv, false);
+    check_closing(self, in_recv_from_anyone, false);
+    check_closing(self, in_send, false);
+    check_closing(self, in_new_group, false);
+    check_closing(self, in_recv, true);
+    check_closing(self, in_collective, true);
+    check_closing_finishes(self);
+    check_usable(self->world);
+}
+
+/* ---- Interruptions --------------------------------------------------------------------------- */
+
+static atomic_int checks_left;
+
+static bool after_some_checks(void) {
+    return --checks_left <= 0;
+}
+
+static void *interrupt_from_outside(void *unused) {
+    while (checks_left) {
+        collshim_interrupt(0.2);
+        sleep_for(0.05);
+    }
+    return unused;
+}
+
+static void check_interrupted(const member *self, waiting_call *wait, bool from_outside) {
+    collshim_group *group = doomed_copy(self);
+    if (self->rank == 0) {
+        pthread_t thread = {0};
+        checks_left = 2;
+        collshim_set_interrupt_check(from_outside ? NULL : after_some_checks);
+        CHECK(!from_outside || pthread_create(&thread, NULL, interrupt_from_outside, NULL) == 0);
+        double start = seconds_now();
+        CHECK_ERROR(wait(group, 60), COLLSHIM_ERROR_ABORTED, "rank 0 was interrupted");
+        check_duration(start, 0.15, 1);
+        collshim_set_interrupt_check(NULL);
+        checks_left = 0;
+        CHECK(!from_outside || pthread_join(thread, NULL) == 0);
+    }
+    CHECK_OK(collshim_barrier(self->world, NULL));
+    if (self->rank == 1) {
+        CHECK_ERROR(in_recv_from_anyone(group, 60), COLLSHIM_ERROR_ABORTED, "rank 0 was interrupt");
+    }
+    collshim_group_destroy(group);
+}
+
+/* Two processes. The world has no call pending on rank 0, and so stays usable. */
+static void interruptions(member *self) {
+    waiting_call *const waits[] = {in_collective, in_request, in_recv, in_send, in_new_group};
+    for (size_t i = 0; i < LENGTH(waits); i++) {
+        check_interrupted(self, waits[i], false);
+    }
+    check_interrupted(self, in_polled_collective, true);
+}
+
 /* ---- Aborts ---------------------------------------------------------------------------------- */
 
 static void *abort_soon(void *group) {
@@ -434,6 +542,8 @@ const scenario deadline_scenarios[] = {
     {"long-timeouts", long_timeouts},
     {"late", late},
     {"ranks-have-left", ranks_have_left},
+    {"rank-is-closing", rank_is_closing},
+    {"interruptions", interruptions},
     {"aborts", aborts},
     {"abort-while-busy", abort_while_busy},
     {"destroy-under-a-waiter", destroy_under_a_waiter},

@@ -29,6 +29,11 @@ static void absent_ranks(platform where) {
 }
 TEST_EVERYWHERE(absent_ranks)
 
+static void waits_that_end_early(platform where) {
+    expect_worker_passes(with_ranks(where, 2), "", "rank-is-closing interruptions");
+}
+TEST_ON_ONE_HOST(waits_that_end_early)
+
 /* After a world has failed, MPI is not finalized, and mpirun may count that as an error. */
 static job_result expect_passes_then_ends(platform where, const char *settings,
                                           const char *scenarios) {
