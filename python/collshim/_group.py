@@ -1,6 +1,7 @@
 """Groups and their operations."""
 
 import os
+import sys
 from collections.abc import Sequence
 from ctypes import byref, c_int, c_void_p
 from types import TracebackType
@@ -94,8 +95,17 @@ class Group:
         return Group(created)
 
     def destroy(self) -> None:
-        """Finishes pending collectives and sends, and cancels unmatched receives."""
-        check(self._handle.destroy())
+        """Finishes pending collectives and sends, and cancels unmatched receives.
+
+        While an exception is being handled, they get a few seconds, and the group is then aborted.
+        """
+        error = sys.exc_info()[1]
+        try:
+            if isinstance(error, Exception | KeyboardInterrupt) and self._handle.is_stuck():
+                self.abort(repr(error))
+        finally:
+            status = self._handle.destroy()
+        check(status)
 
     def abort(self, reason: str | None = None) -> None:
         """Fails the group on every rank, which releases the threads that wait in it."""
@@ -309,9 +319,11 @@ class Group:
         message: _abi.MessageInfo | None = None,
     ) -> Request:
         request = Request(operands, message)
-        self._call(function, *arguments, byref(request._handle) if async_op else None)
-        if async_op:
-            self._handle.keep(request)
-        else:
+        try:
+            self._call(function, *arguments, byref(request._handle) if async_op else None)
+        finally:
+            if request._handle:  # also after Ctrl-C
+                self._handle.keep(request)
+        if not async_op:
             request.wait()
         return request

@@ -5,7 +5,7 @@ import functools
 import itertools
 from pathlib import Path
 
-from . import _abi
+from . import _abi, _interrupt
 
 NATIVE = Path(__file__).parent / "_native"
 LIBRARY = NATIVE / "lib/libcollshim.so.0"
@@ -30,6 +30,7 @@ def library() -> ctypes.CDLL:
             "LD_LIBRARY_PATH, build the package again here, or install its wheel."
         ) from None
     _abi.declare(loaded)
+    _interrupt.serve(loaded)
     return loaded
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
-from . import _compile
+from . import _compile, _interrupt
 
 CPU = torch.device("cpu")
 
@@ -24,6 +24,7 @@ def adapter() -> SimpleNamespace:
     start = _compile.load().start
     start.argtypes, start.restype = [ctypes.py_object], ctypes.py_object
     start(module)
+    _interrupt.raise_before_errors(module.due_exception_or)
     return module
 
 

@@ -13,7 +13,7 @@ import torch.distributed as dist
 from torch.utils._pytree import tree_map_only
 
 from .._queries import is_mock
-from . import _backend, _rendezvous
+from . import _backend, _destroy, _rendezvous
 
 c10d: Any = dist.distributed_c10d
 
@@ -28,6 +28,7 @@ def install() -> None:
     keep_lazy_views()
 
     for name, wrap in (
+        ("destroy_process_group", _destroy.all_at_once),
         ("monitored_barrier", for_collshim_too),
         ("broadcast_object_list", skipped_on_mock),
         ("scatter_object_list", skipped_on_mock),

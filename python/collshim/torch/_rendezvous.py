@@ -12,6 +12,7 @@ import torch.distributed as dist
 from .._queries import is_mock, query_launch
 from . import _world
 from ._compile import say
+from ._interrupt import aside, watch
 from ._store import innermost, keep_in_step
 
 Rendezvous = tuple[dist.Store, int, int]
@@ -44,7 +45,7 @@ def guarded(torch_handler: Handler) -> Handler:
     """Bounds the wait for torch's store by COLLSHIM_TIMEOUT, and gets past one that is ending."""
 
     def attempt(url: str, timeout: timedelta, options: dict[str, object]) -> Rendezvous:
-        store, rank, size = next(torch_handler(url, timeout=timeout, **options))
+        store, rank, size = aside(lambda: next(torch_handler(url, timeout=timeout, **options)))
         if os.environ.get("TORCHELASTIC_USE_AGENT_STORE") != "True":  # that outlives all ranks
             keep_in_step(store, rank, timeout)
         return store, rank, size
@@ -107,6 +108,7 @@ def meet(rank: int, size: int, timeout: timedelta) -> dist.Store:
     global unclaimed
     if size == 1 or is_mock():
         return dist.HashStore()
+    watch()
     world, store = _world.meet_without_store(rank, size, timeout)
     unclaimed = store, world
     return store

@@ -10,6 +10,7 @@ import torch
 import torch.distributed as dist
 
 from .._library import Error
+from ._interrupt import watch
 from ._stuck_store import cut_off_after
 from ._together import Exchange, together
 
@@ -33,6 +34,7 @@ class StoreExchange:
         self.size = size
         self.round = 0
         self.absent: list[int] = []
+        watch()
 
     @property
     def store(self) -> dist.Store:
@@ -128,18 +130,19 @@ def keep_in_step(store: dist.Store, rank: int, timeout: timedelta) -> None:
     if rank == 0:
         store.set(f"collshim/opened/{visit}", "")
     elif visit > 1 and store.check([f"collshim/opened/{visit - 1}"]):
-        try:
-            store.wait([f"collshim/opened/{visit}"], timeout)
-        except dist.DistStoreError:
-            raise timed_out([0], timeout.total_seconds()) from None
+        seconds = timeout.total_seconds()
+        if missing(store, [f"collshim/opened/{visit}"], time.monotonic() + seconds):
+            raise timed_out([0], seconds)
 
 
 def missing(store: dist.Store, keys: list[str], deadline: float) -> list[int]:
-    """The places of the keys that are not set by the deadline."""
-    try:
-        store.wait(keys, timedelta(seconds=max(deadline - time.monotonic(), 0.001)))
-    except RuntimeError:
-        return [place for place, key in enumerate(keys) if not store.check([key])]
+    """The places of the keys that are not set by the deadline. Nothing interrupts store.wait()."""
+    start = time.monotonic()
+    while not store.check(keys):
+        now = time.monotonic()
+        if now >= deadline:
+            return [place for place, key in enumerate(keys) if not store.check([key])]
+        time.sleep(min(0.001 + (now - start) / 8, 0.5, deadline - now))
     return []
 
 

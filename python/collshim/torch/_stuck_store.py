@@ -13,6 +13,8 @@ from pathlib import Path
 
 import torch.distributed as dist
 
+from ._interrupt import overdue
+
 GRACE_SECONDS = 2.0
 STEP_SECONDS = 0.25
 AS_IT_IS = socket.SOCK_STREAM | socket.SOCK_NONBLOCK  # keeps Python from setting the socket's mode
@@ -20,14 +22,20 @@ AS_IT_IS = socket.SOCK_STREAM | socket.SOCK_NONBLOCK  # keeps Python from settin
 
 @contextlib.contextmanager
 def cut_off_after(base: dist.Store, seconds: float) -> Iterator[None]:
-    """A call through `base` that outlasts `seconds` by the grace raises DistNetworkError."""
+    """A call through `base` that outlasts `seconds` by the grace raises DistNetworkError.
+
+    One that holds up Ctrl-C is ended too.
+    """
     over = threading.Event()
 
     def watch(port: int) -> None:
         # In steps, so that time in which this process is suspended does not count.
-        steps = int((seconds + GRACE_SECONDS) / STEP_SECONDS)
-        if not any(over.wait(STEP_SECONDS) for _ in range(steps)):
-            shut_connections_to(port)
+        for _ in range(int((seconds + GRACE_SECONDS) / STEP_SECONDS)):
+            if over.wait(STEP_SECONDS):
+                return
+            if overdue.is_set():
+                break
+        shut_connections_to(port)
 
     with contextlib.ExitStack() as stack:
         if isinstance(base, dist.TCPStore):

@@ -41,6 +41,7 @@ public:
         static auto once = torch::class_<Carrier>("collshim", "Carrier")
                                .def_static("unpack", Carrier::unpack)
                                .def_static("pack", Carrier::pack);
+        define<due_exception_or>(given, "due_exception_or");
     }
 
     template <Function function> static void define(PyObject *module, const char *name) {
@@ -90,7 +91,23 @@ public:
     }
 
 private:
-    static constexpr int fast_call = 0x80; // METH_FASTCALL
+    // (make, returns_it) -> a function that runs the signal handlers that are due and then `make`.
+    // It raises what a handler raises, or else returns it. Python code could not catch that.
+    static python::Object due_exception_or(python::Arguments given) {
+        static bool returns_it = python::to_int(given[1]) != 0;
+        auto call = +[](PyObject *make, PyObject *arguments, PyObject *keywords) -> PyObject * {
+            if (Py_MakePendingCalls() == 0) {
+                return PyObject_Call(make, arguments, keywords);
+            }
+            return returns_it ? python::take_exception().release() : nullptr;
+        };
+        static PyMethodDef method{"__new__", std::bit_cast<decltype(method.function)>(call),
+                                  with_keywords, nullptr};
+        return python::own(PyCFunction_NewEx(&method, given[0], nullptr));
+    }
+
+    static constexpr int fast_call = 0x80;    // METH_FASTCALL
+    static constexpr int with_keywords = 0x3; // METH_VARARGS | METH_KEYWORDS
     static inline PyObject *error_type_, *address_of_, *backend_at_;
 };
 

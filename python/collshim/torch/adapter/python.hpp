@@ -22,7 +22,9 @@ struct PyMethodDef {
 };
 
 // All of these belong to the stable ABI.
-extern PyObject *PyExc_RuntimeError;
+extern PyObject *PyExc_Exception, *PyExc_RuntimeError;
+int Py_AddPendingCall(int (*)(void *), void *);
+int Py_MakePendingCalls();
 void Py_DecRef(PyObject *);
 PyObject *Py_BuildValue(const char *, ...);
 PyObject *PyBool_FromLong(long);
@@ -32,9 +34,11 @@ int PyCallable_Check(PyObject *);
 PyObject *PyCFunction_NewEx(PyMethodDef *, PyObject *self, PyObject *module);
 void PyErr_Clear();
 void PyErr_Fetch(PyObject **, PyObject **, PyObject **);
+int PyErr_GivenExceptionMatches(PyObject *, PyObject *);
 PyObject *PyErr_NoMemory();
 void PyErr_NormalizeException(PyObject **, PyObject **, PyObject **);
 PyObject *PyErr_Occurred();
+void PyErr_SetObject(PyObject *, PyObject *);
 void PyErr_SetString(PyObject *, const char *);
 void PyEval_RestoreThread(void *);
 void *PyEval_SaveThread();
@@ -44,6 +48,7 @@ void PyGILState_Release(int);
 long PyLong_AsLong(PyObject *);
 void *PyLong_AsVoidPtr(PyObject *);
 PyObject *PyLong_FromVoidPtr(void *);
+PyObject *PyObject_Call(PyObject *, PyObject *, PyObject *);
 PyObject *PyObject_CallFunction(PyObject *, const char *, ...);
 PyObject *PyObject_GetAttr(PyObject *, PyObject *);
 PyObject *PyObject_GetAttrString(PyObject *, const char *);
@@ -118,13 +123,34 @@ template <typename Target> Target *to_pointer(PyObject *address) {
     return static_cast<Target *>(checked(PyLong_AsVoidPtr(address)));
 }
 
-// Clears the exception that is set, and returns its message.
-inline std::string take_message() {
+// Clears the exception that is set, and returns it.
+inline Object take_exception() {
     PyObject *type = nullptr, *value = nullptr, *traceback = nullptr;
     PyErr_Fetch(&type, &value, &traceback);
     PyErr_NormalizeException(&type, &value, &traceback);
-    Object parts[] = {Object(type), Object(value), Object(traceback)};
-    Object message(PyObject_Str(value));
+    Object others[] = {Object(type), Object(traceback)};
+    return Object(value);
+}
+
+// Has the main thread raise it as it would a signal handler's.
+inline void raise_later(Object exception) {
+    auto raise = [](void *argument) {
+        Object due(static_cast<PyObject *>(argument));
+        PyErr_SetObject(Object(PyObject_Type(due.get())).get(), due.get());
+        return -1;
+    };
+    Py_AddPendingCall(raise, exception.release());
+}
+
+// Clears the exception that is set, and returns its message. KeyboardInterrupt and SystemExit are
+// no errors of the call, so they come again.
+inline std::string take_message() {
+    Object exception = take_exception();
+    if (PyErr_GivenExceptionMatches(exception.get(), PyExc_Exception) == 0) {
+        raise_later(std::move(exception));
+        return "this rank was interrupted";
+    }
+    Object message(PyObject_Str(exception.get()));
     const char *text = message ? PyUnicode_AsUTF8AndSize(message.get(), nullptr) : nullptr;
     PyErr_Clear();
     return text == nullptr ? "an exception that cannot be shown" : text;
