@@ -38,6 +38,7 @@ typedef struct cs_call {
     cs_side recv;
     cs_reduction reduction; /* over all ranks, or on two levels over a node's ranks */
     cs_reduction across;    /* on a network: over the nodes' results */
+    const struct cs_staging *staging; /* NULL unless the sides stand in for a device's memory */
 } cs_call;
 
 static inline cs_side cs_whole(cs_view view, size_t base, size_t bytes) {

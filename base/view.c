@@ -124,6 +124,15 @@ char *cs_view_locate(const cs_view *view, size_t offset, size_t bytes) {
     return bytes <= contiguous ? address_in(first.span, first.offset) : NULL;
 }
 
+char *cs_view_dense_at(const cs_view *view, size_t offset, size_t *bytes) {
+    if (!view->spans) {
+        return view->dense + offset;
+    }
+    stretch first = stretch_at(view, offset);
+    *bytes = cs_min(*bytes, first.bytes);
+    return first.span->dims ? NULL : first.span->data + first.offset;
+}
+
 void cs_view_copy(const cs_view *to, size_t to_offset, const cs_view *from, size_t from_offset,
                   size_t bytes) {
     if (!bytes) {

@@ -52,6 +52,9 @@ char *cs_view_locate(const cs_view *view, size_t offset, size_t bytes);
 /* Unpacks all of a view, finishing each span before it begins the next. */
 void cs_view_unpack_in_order(const cs_view *view, const char *packed);
 
+/* Cuts `*bytes` to what lies in one tensor. Returns its address, or NULL if that is strided. */
+char *cs_view_dense_at(const cs_view *view, size_t offset, size_t *bytes);
+
 /* The two ranges are either apart or the very same elements. */
 void cs_view_copy(const cs_view *to, size_t to_offset, const cs_view *from, size_t from_offset,
                   size_t bytes);

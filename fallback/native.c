@@ -1,4 +1,5 @@
 /* Brings a call into the dense form that a transport's own collectives take. */
+#include "base/staging.h"
 #include "base/try.h"
 #include "fallback/agreement.h"
 #include "fallback/compositions.h"
@@ -89,6 +90,7 @@ static collshim_status run_flattened(cs_network *net, const cs_call *call, size_
     bool receives = !broadcast || net->rank != call->root;
 
     for (size_t offset = 0, agreed_at = 0; offset < call->largest; offset += piece) {
+        CS_TRY(cs_await_input(call, offset, piece));
         if (bytes_moved(net, call, offset - agreed_at) >= SAFE_BYTES) {
             CS_TRY(agree_to_go_on(net, call));
             agreed_at = offset;
@@ -102,6 +104,7 @@ static collshim_status run_flattened(cs_network *net, const cs_call *call, size_
         for (int part = 0; receives && part < recv_parts; part++) {
             next += cs_part_write(&call->recv, part, offset, piece, next);
         }
+        cs_report_output(call, offset, piece);
     }
     return COLLSHIM_OK;
 }
@@ -112,6 +115,7 @@ collshim_status cs_run_natively(cs_network *net, const cs_call *call, size_t pie
     if (flags & NEEDS_FLATTENING) {
         return run_flattened(net, call, piece);
     }
+    CS_TRY(cs_await_input(call, 0, SIZE_MAX));
     if (flags & IN_PLACE) {
         cs_copy_own(call, net->rank, 0, call->largest);
     }

@@ -111,6 +111,7 @@ collshim_status cs_on_node(cs_network *net, const cs_call *whole, cs_call step) 
     step.dtype = whole->dtype;
     step.element = whole->element;
     step.reduction = whole->reduction;
+    step.staging = NULL; /* the composition keeps pace with it */
     return net->hooks.run_on_node(net->hooks.context, &step);
 }
 

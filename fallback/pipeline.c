@@ -1,5 +1,6 @@
 #include "fallback/pipeline.h"
 
+#include "base/staging.h"
 #include "base/try.h"
 #include "fallback/agreement.h"
 #include "fallback/rounds.h"
@@ -16,10 +17,17 @@ static collshim_status advance(const cs_pipeline *pipeline, cs_flight *flight) {
     return COLLSHIM_OK;
 }
 
+/* Whether a piece is one of every part. Otherwise the parts are taken as one whole. */
+static bool cuts_parts(const cs_pipeline *pipeline) {
+    return pipeline->total == pipeline->call->largest;
+}
+
 static collshim_status collect(const cs_pipeline *pipeline, cs_flight *flight, size_t index) {
     flight->offset = index * pipeline->piece;
     flight->piece = pipeline->piece;
     flight->round = 0;
+    CS_TRY(cuts_parts(pipeline) ? cs_await_input(pipeline->call, flight->offset, flight->piece)
+                                : cs_await_input(pipeline->call, 0, SIZE_MAX));
     return pipeline->collect ? pipeline->collect(pipeline, flight) : COLLSHIM_OK;
 }
 
@@ -51,6 +59,9 @@ collshim_status cs_pipeline_run(const cs_pipeline *pipeline) {
         CS_TRY(await(pipeline, oldest, end));
         if (pipeline->deliver) {
             CS_TRY(pipeline->deliver(pipeline, &flights[oldest % CS_FLIGHTS]));
+            if (cuts_parts(pipeline)) {
+                cs_report_output(pipeline->call, oldest * pipeline->piece, pipeline->piece);
+            }
         }
     }
     return COLLSHIM_OK;

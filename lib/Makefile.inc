@@ -24,6 +24,7 @@ libcore_la_SOURCES = \
 	base/sized.c base/sized.h \
 	base/sizes.h \
 	base/spares.h \
+	base/staging.c base/staging.h \
 	base/strands.h \
 	base/tables.c base/tables.h \
 	base/text.c base/text.h \
@@ -64,6 +65,7 @@ libcore_la_SOURCES = \
 	lib/api/queries.c \
 	lib/api/repeats.c lib/api/repeats.h \
 	lib/api/requests.c \
+	lib/api/staging.c \
 	lib/api/submit.c lib/api/submit.h \
 	lib/api/tensors.c lib/api/tensors.h \
 	lib/api/terms.c lib/api/terms.h \
@@ -86,6 +88,7 @@ libcore_la_SOURCES = \
 	lib/coll/run.c lib/coll/run.h \
 	lib/coll/setup.c lib/coll/setup.h \
 	lib/coll/shape.c lib/coll/shape.h \
+	lib/coll/staged.c lib/coll/staged.h \
 	lib/coll/tuning.c lib/coll/tuning.h \
 	lib/coll/tuning_file.c lib/coll/tuning_file.h \
 	lib/coll/workers.c lib/coll/workers.h \

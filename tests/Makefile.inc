@@ -17,10 +17,11 @@ tests_libscenarios_la_SOURCES = \
 	tests/scenarios/eager.c tests/scenarios/lanes.c tests/scenarios/overlaps.c \
 	tests/scenarios/mismatch.c tests/scenarios/program.c tests/scenarios/program.h \
 	tests/scenarios/requests.c tests/scenarios/results.c \
+	tests/scenarios/staging.c \
 	tests/scenarios/scenario.c tests/scenarios/scenario.h \
 	tests/trial/check.c tests/trial/check.h tests/trial/issue.c tests/trial/random.h \
 	tests/trial/run.h tests/trial/trial.c tests/trial/trial.h tests/trial/values.c \
-	tests/trial/view.c tests/trial/view.h
+	tests/trial/device.c tests/trial/view.c tests/trial/view.h
 
 check_PROGRAMS += tests/worker/worker
 tests_worker_worker_SOURCES = tests/worker/faults.c tests/worker/interop.c tests/worker/main.c \

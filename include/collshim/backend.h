@@ -103,6 +103,28 @@ collshim_status collshim_choose_address(int size, const collshim_rendezvous *ren
                                         double timeout, const char *host, char *address,
                                         size_t capacity);
 
+/* For dense host buffers that stand in for a device's memory. The library runs a call piece by
+ * piece, so the copies from and to the device overlap it. Peers cannot tell, and need not do the
+ * same. These run on whichever threads run the call, and the middle two on several at once. They
+ * may be given any dense buffer of the call. An error fails the group. */
+typedef struct collshim_staging {
+    size_t struct_size;
+    void *context; /* must last until the call completes */
+    /* The call's turn has come, and every earlier one in its group has ended. */
+    collshim_status (*begin)(void *context);
+    /* Says, without blocking, whether these bytes may be read. The call's deadline covers the wait
+     * for the first of them, and the others must then follow by themselves. */
+    collshim_status (*test_input)(void *context, const void *data, size_t bytes, bool *arrived);
+    /* These bytes will not change again. No byte is reported twice, and some may never be. */
+    void (*output_is_final)(void *context, const void *data, size_t bytes);
+    /* All output is final. Not called if the call fails. */
+    collshim_status (*end)(void *context);
+} collshim_staging;
+
+/* Has the collectives that this thread starts from now on use `staging`, or with NULL none. It does
+ * not apply to sends and receives. */
+collshim_status collshim_set_staging(const collshim_staging *staging);
+
 #ifdef __cplusplus
 }
 #endif

@@ -7,6 +7,7 @@
 #include "lib/api/overlap.h"
 #include "lib/api/tensors.h"
 #include "lib/coll/reduction.h"
+#include "lib/coll/staged.h"
 
 typedef struct description {
     const cs_members *group;
@@ -295,6 +296,10 @@ static collshim_status describe_collective(const cs_engine *engine, const cs_arg
     call->root = arguments->root;
     call->element = state.element;
     collective->copies = CS_COPIES_NOTHING;
+    call->staging = NULL;
+    if (cs_thread_staging.begin) {
+        CS_TRY(cs_staged_adopt(engine, collective));
+    }
     atomic_init(&collective->timeout, arguments->timeout);
     if (state.operation->reduces) {
         CS_TRY(cs_reduction_choose(engine, arguments->factor, call));

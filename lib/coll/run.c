@@ -5,6 +5,7 @@
 #include "lib/coll/count_exchange.h"
 #include "lib/coll/deadlines.h"
 #include "lib/coll/execute.h"
+#include "lib/coll/staged.h"
 #include "lib/control/failure.h"
 
 #include <inttypes.h>
@@ -39,6 +40,11 @@ static collshim_status move_through_copy(cs_engine *engine, cs_collective *colle
     return COLLSHIM_OK;
 }
 
+static inline collshim_status move(cs_engine *engine, cs_collective *collective) {
+    return collective->copies ? move_through_copy(engine, collective)
+                              : move_data(engine, collective);
+}
+
 collshim_status cs_run(cs_engine *engine, cs_collective *collective) {
     cs_members *group = engine->group;
     const cs_summary *summary = &collective->request.summary;
@@ -50,8 +56,8 @@ collshim_status cs_run(cs_engine *engine, cs_collective *collective) {
     collshim_status status =
         number > atomic_load_explicit(&group->health.last_possible, memory_order_relaxed)
             ? COLLSHIM_ERROR_PEER_LOST
-        : collective->copies ? move_through_copy(engine, collective)
-                             : move_data(engine, collective);
+        : collective->call.staging ? cs_staged_run(engine, collective, move)
+                                   : move(engine, collective);
     if (status != COLLSHIM_OK) {
         cs_shm_break(&engine->shm);
         cs_running_fail(engine, status);

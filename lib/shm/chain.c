@@ -91,6 +91,7 @@ static void keep(const stream *flow, size_t index, const char *result) {
     } else {
         cs_deliver_piece(flow->shm, flow->call, 0, offset_of(flow, index), flow->piece, result);
     }
+    cs_report_output(flow->call, offset_of(flow, index), flow->piece);
 }
 
 static void add_input(const stream *flow, size_t index, cs_kernel *kernel, char *out) {
@@ -204,6 +205,10 @@ static collshim_status run(stream *flow, bool adds) {
     }
     CS_TRY(cs_step(shm, call->signature, 0));
     while (flow->added < flow->count || flow->taken < flow->count) {
+        if (call->staging) {
+            size_t next = is_source ? flow->taken : flow->added;
+            CS_TRY(cs_await_input(call, offset_of(flow, next), flow->piece));
+        }
         CS_TRY(cs_await(&shm->waiter, advance, flow));
     }
     shm->streamed += flow->count;

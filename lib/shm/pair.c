@@ -93,6 +93,7 @@ collshim_status cs_pair_copy(cs_shm_group *shm, const cs_call *call, size_t piec
     int peer = 1 - shm->rank;
     bool staged = false;
     for (size_t offset = 0; offset < call->largest; offset += piece) {
+        CS_TRY(cs_await_input(call, offset, 2 * piece)); /* the next may refill the slot */
         if (!staged) {
             stage(shm, call, offset, piece);
         }
@@ -106,6 +107,7 @@ collshim_status cs_pair_copy(cs_shm_group *shm, const cs_call *call, size_t piec
                 cs_deliver_piece(shm, call, peer, offset, piece, incoming(shm, piece));
             }
         }
+        cs_report_output(call, offset, piece);
     }
     return COLLSHIM_OK;
 }
@@ -125,6 +127,7 @@ collshim_status cs_pair_reduce(cs_shm_group *shm, const cs_call *call, size_t pi
     piece = cs_min(piece, call->largest);
     const char *refill = NULL;
     for (size_t offset = 0; offset < call->largest; offset += piece) {
+        CS_TRY(cs_await_input(call, offset, 2 * piece)); /* the next may refill the slot */
         if (!refill) {
             stage(shm, call, offset, piece);
         }
@@ -137,6 +140,7 @@ collshim_status cs_pair_reduce(cs_shm_group *shm, const cs_call *call, size_t pi
             shm->sources[1 - shm->rank] = incoming(shm, piece);
             cs_reduce_piece(shm, call, offset, bytes);
         }
+        cs_report_output(call, offset, piece);
     }
     return COLLSHIM_OK;
 }
@@ -147,6 +151,7 @@ collshim_status cs_pair_reduce_halves(cs_shm_group *shm, const cs_call *call, si
     for (size_t offset = 0; offset < call->largest; offset += 2 * piece) {
         size_t mine = offset + piece * (size_t)shm->rank;
         size_t theirs = offset + piece * (size_t)(1 - shm->rank);
+        CS_TRY(cs_await_input(call, offset, 4 * piece));
         if (!staged) {
             stage(shm, call, theirs, piece);
         }
@@ -160,6 +165,7 @@ collshim_status cs_pair_reduce_halves(cs_shm_group *shm, const cs_call *call, si
         if (!staged) {
             cs_unstage_piece(call, 0, theirs, piece, incoming(shm, piece));
         }
+        cs_report_output(call, offset, 2 * piece);
     }
     return COLLSHIM_OK;
 }

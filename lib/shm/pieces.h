@@ -2,6 +2,7 @@
 #ifndef CS_SHM_PIECES_H
 #define CS_SHM_PIECES_H
 
+#include "base/staging.h"
 #include "lib/shm/steps.h"
 #include "lib/shm/stream.h"
 

@@ -14,6 +14,7 @@ collshim_status cs_reduce_one_shot(cs_shm_group *shm, const cs_call *call, size_
     bool keeps = cs_flows(call, shm->rank, shm->rank);
     bool sends = !keeps || call->pattern == COLLSHIM_OP_ALL_REDUCE;
     for (size_t offset = 0; offset < call->largest; offset += piece) {
+        CS_TRY(cs_await_input(call, offset, piece));
         if (sends) {
             cs_part_read(&call->send, 0, offset, piece,
                          cs_rank_slot(shm, shm->rank, shm->step + 1, piece));
@@ -25,6 +26,7 @@ collshim_status cs_reduce_one_shot(cs_shm_group *shm, const cs_call *call, size_
             }
             cs_reduce_piece(shm, call, offset, cs_piece_of(call->largest, offset, piece));
         }
+        cs_report_output(call, offset, piece);
     }
     return COLLSHIM_OK;
 }
@@ -36,6 +38,7 @@ collshim_status cs_reduce_two_shot(cs_shm_group *shm, const cs_call *call, size_
     size_t round = piece * (size_t)shm->size;
     int me = shm->rank;
     for (size_t offset = 0; offset < total + round; offset += round) {
+        CS_TRY(cs_await_input(call, offset, round));
         for (int peer = cs_shm_next(shm, me); peer != me; peer = cs_shm_next(shm, peer)) {
             cs_part_read(&call->send, 0, offset + piece * (size_t)peer, piece,
                          cs_pair_slot(shm, me, peer, shm->step + 1, piece));
@@ -44,6 +47,9 @@ collshim_status cs_reduce_two_shot(cs_shm_group *shm, const cs_call *call, size_
         for (int peer = cs_shm_next(shm, me); offset && peer != me; peer = cs_shm_next(shm, peer)) {
             cs_unstage_piece(call, 0, offset - round + piece * (size_t)peer, piece,
                              cs_rank_slot(shm, peer, shm->step, piece));
+        }
+        if (offset) {
+            cs_report_output(call, offset - round, round);
         }
         size_t mine = offset + piece * (size_t)me;
         size_t bytes = cs_piece_of(total, mine, piece);
@@ -60,6 +66,7 @@ collshim_status cs_reduce_two_shot(cs_shm_group *shm, const cs_call *call, size_
 collshim_status cs_reduce_parts(cs_shm_group *shm, const cs_call *call, size_t piece) {
     piece = cs_min(piece, call->largest);
     for (size_t offset = 0; offset < call->largest; offset += piece) {
+        CS_TRY(cs_await_input(call, offset, piece));
         cs_fill_pair_slots(shm, call, offset, piece);
         CS_TRY(cs_step(shm, call->signature, piece));
         size_t bytes = cs_piece_of(call->recv.bytes, offset, piece);
@@ -67,6 +74,7 @@ collshim_status cs_reduce_parts(cs_shm_group *shm, const cs_call *call, size_t p
             take_pair_slots(shm, piece);
             cs_reduce_piece(shm, call, offset, bytes);
         }
+        cs_report_output(call, offset, piece);
     }
     return COLLSHIM_OK;
 }

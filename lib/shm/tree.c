@@ -1,4 +1,5 @@
 /* Small calls over the tree of flags. The tree only gathers, so a sum is made in rank order. */
+#include "base/staging.h"
 #include "base/tables.h"
 #include "lib/shm/algorithms.h"
 
@@ -59,7 +60,9 @@ static collshim_status run_piece(cs_shm_group *shm, const cs_call *call, size_t 
 
 collshim_status cs_gather_by_tree(cs_shm_group *shm, const cs_call *call, size_t piece) {
     for (size_t offset = 0; offset < call->largest; offset += piece) {
+        CS_TRY(cs_await_input(call, offset, piece));
         CS_TRY(run_piece(shm, call, offset, cs_piece_of(call->largest, offset, piece)));
+        cs_report_output(call, offset, piece);
     }
     return COLLSHIM_OK;
 }

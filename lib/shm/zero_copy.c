@@ -99,7 +99,8 @@ static bool pays(const cs_shm_group *shm, const cs_call *call) {
 collshim_status cs_run_zero_copy(cs_shm_group *shm, const cs_call *call, cs_shm_algorithm *staged,
                                  size_t piece) {
     cs_buffer buffer = {0};
-    whereabouts mine = pays(shm, call) ? locate(shm, call, &buffer) : (whereabouts){0};
+    whereabouts mine =
+        !call->staging && pays(shm, call) ? locate(shm, call, &buffer) : (whereabouts){0};
     memcpy(cs_rank_slot(shm, shm->rank, shm->step + 1, sizeof mine), &mine, sizeof mine);
     CS_TRY(cs_step(shm, call->signature, 0));
 

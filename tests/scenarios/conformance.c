@@ -165,6 +165,7 @@ static void check_dense_calls(member *self, trial call, size_t bytes) {
             call.redop = random_below(&state, 2) ? COLLSHIM_SUM : COLLSHIM_AVG;
             call.root = (int)random_below(&state, (size_t)self->size);
             call.uneven = random_below(&state, 2);
+            call.staged = (random_below(&state, 3) + (size_t)self->rank) % 3 == 0;
             call.count = bytes / reference_size(call.dtype) + 1;
             trial_make_meaningful(&call);
             if (!refused_as_planned(self->world, &call)) {

@@ -42,6 +42,14 @@ static void chunk_boundaries(platform where) {
 }
 TEST_EVERYWHERE(chunk_boundaries)
 
+static void staging(platform where) {
+    expect_worker_passes(
+        where, "", "copies-overlap-the-call failed-copy-fails-all-ranks stuck-device-times-out");
+}
+TEST_ON(staging, shm)
+TEST_ON(staging, gloo)
+TEST_ON_TWO_HOSTS(staging)
+
 static void placements(platform where) {
     expect_worker_passes(where, "", "group-info:2 pairwise:1 shared-buffers");
     expect_worker_passes(where, "SLOTS=3,1", "group-info:2 pairwise:2 known-results messages");

@@ -31,6 +31,8 @@ typedef struct side {
     view *views;
 } side;
 
+typedef struct device device;
+
 struct trial_run {
     trial call;
     const form *form;
@@ -45,6 +47,7 @@ struct trial_run {
     size_t bytes;
     char *arena;
     char *expected; /* what the arena should hold */
+    device *device; /* of a staged call */
     collshim_status status;
     collshim_request *request;
     collshim_request *send_request; /* of a ring */
@@ -67,6 +70,11 @@ void block_reduced(const trial_run *run, size_t tensor, char *out);
 double trial_factor(const trial *call);
 /* Whether the contract allows this element of a result in place of the reference's. */
 bool close_enough(const trial_run *run, const char *actual, const char *expected);
+
+/* device.c */
+/* Also sets the thread's staging. */
+device *device_attach(trial_run *run);
+void device_detach(device *self);
 
 /* issue.c */
 collshim_status issue_call(trial_run *run);

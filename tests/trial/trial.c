@@ -3,6 +3,7 @@
 #include "tests/trial/random.h"
 #include "tests/trial/run.h"
 
+#include <collshim/backend.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -36,11 +37,11 @@ static const char *describe(const trial *call, int size) {
     snprintf(text, sizeof text,
              "%s(%s, %zu, %s, root %d) of %d ranks {seed %" PRIu64
              ", extra tensors %zu, uneven %d, "
-             "inexact %d, layouts %d to %d, overlap %d, completion %d, shared %d}",
+             "inexact %d, layouts %d to %d, overlap %d, completion %d, shared %d, staged %d}",
              collshim_operation_name(call->operation), collshim_dtype_name(call->dtype),
              call->count, collshim_redop_name(call->redop), call->root, size, call->seed,
              call->extra_tensors, call->uneven, call->inexact, call->send_layout, call->recv_layout,
-             call->overlap, call->completion, call->memory != NULL);
+             call->overlap, call->completion, call->memory != NULL, call->staged);
     return text;
 }
 
@@ -229,12 +230,17 @@ trial_run *trial_start(collshim_group *group, const trial *call) {
     memset(run->expected, UNTOUCHED, run->bytes);
     expect_side(run, &run->send);
     memcpy(run->arena, run->expected, run->bytes);
+    run->device = call->staged && !is_ring(call) ? device_attach(run) : NULL;
     run->status = issue_call(run);
+    CHECK(collshim_set_staging(NULL) == COLLSHIM_OK);
     return run;
 }
 
 collshim_status trial_finish(trial_run *run, uint64_t *digest) {
     collshim_status status = await_call(run);
+    if (run->device) {
+        device_detach(run->device);
+    }
     verify(run, status);
     if (digest && gets_results(run, status)) {
         digest_results(run, digest);
@@ -274,4 +280,5 @@ void trial_vary_locally(trial *call, int rank) {
     call->recv_layout = random_below(&state, 2) ? random_below(&state, LAYOUTS) : LAYOUT_DENSE;
     call->overlap = random_below(&state, 2) ? random_below(&state, OVERLAPS) : OVERLAP_NONE;
     call->completion = random_below(&state, COMPLETIONS);
+    call->staged = !random_below(&state, 3);
 }

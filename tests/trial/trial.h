@@ -40,6 +40,7 @@ typedef struct trial {
     layout recv_layout;
     overlap overlap;
     completion completion;
+    bool staged;  /* its dense tensors come from a device, and go there */
     void *memory; /* holds the tensors if they fit; NULL for the heap */
     size_t memory_bytes;
 } trial;
