@@ -14,27 +14,24 @@ public:
     using Launcher::Launcher;
 
     WorkPtr allreduce(Tensors &tensors, const c10d::AllreduceOptions &opts) override {
-        return only(tensors).is_sparse() ? allreduce_sparse(tensors, opts)
+        return only(tensors).is_sparse() ? sum_sparse(tensors, opts)
                                          : all_reduce_each(OpType::ALLREDUCE, tensors, opts);
     }
 
     WorkPtr allreduce_coalesced(Tensors &tensors,
                                 const c10d::AllreduceCoalescedOptions &opts) override {
-        return all_reduce_each(OpType::ALLREDUCE_COALESCED, tensors, opts);
+        return by_type(tensors, [&](size_t first, size_t count) {
+            return all_reduce_each(OpType::ALLREDUCE_COALESCED, {tensors.data() + first, count}, opts);
+        });
     }
 
     WorkPtr allreduce_sparse(Tensors &tensors, const c10d::AllreduceOptions &opts) override {
-        if (opts.reduceOp.op_ != c10d::ReduceOp::SUM) {
-            fail("sparse tensors can only be reduced with SUM");
-        }
-        RECORD_USER_SCOPE("collshim:sparse_all_reduce");
-        with_handle([&](auto *group) { sparse_all_reduce(group, only(tensors)); });
-        return c10::make_intrusive<Batch>(rank_, std::vector<WorkPtr>{}, tensors);
+        return allreduce(tensors, opts);
     }
 
     WorkPtr reduce(Tensors &tensors, const c10d::ReduceOptions &opts) override {
         Operands operands;
-        collshim_tensor buffer = operands.output(only(tensors));
+        collshim_tensor buffer = operands.output(only(tensors), {.read = true, .written = rank_ == opts.rootRank});
         collshim_dtype dtype = operands.reduced_dtype();
         Reduction by = reduction_of(opts.reduceOp);
         return run({OpType::REDUCE, "collshim:reduce"}, opts, operands,
@@ -46,7 +43,9 @@ public:
 
     WorkPtr broadcast(Tensors &tensors, const c10d::BroadcastOptions &opts) override {
         Operands operands;
-        collshim_tensor buffer = operands.output(only(tensors));
+        bool is_root = rank_ == opts.rootRank;
+        collshim_tensor buffer =
+            operands.output(only(tensors), {.read = is_root, .written = !is_root});
         collshim_dtype dtype = operands.moved_dtype();
         return run({OpType::BROADCAST, "collshim:broadcast"}, opts, operands,
                    [&](auto *group, auto request) {
@@ -76,9 +75,13 @@ public:
 
     WorkPtr allgather_into_tensor_coalesced(Tensors &outputs, Tensors &inputs,
                                             const c10d::AllgatherOptions &opts) override {
-        Operands operands;
-        Operands::List recv = operands.outputs(outputs);
-        return all_gather_each(OpType::COALESCED, operands, recv, inputs, opts);
+        check_paired(outputs.size(), inputs.size());
+        return by_type(inputs, [&](size_t first, size_t count) {
+            Operands operands;
+            Operands::List recv = operands.outputs({outputs.data() + first, count});
+            return all_gather_each(OpType::COALESCED, operands, recv,
+                                   {inputs.data() + first, count}, opts);
+        });
     }
 
     // outputs[r][i] gets inputs[i] of rank r.
@@ -91,12 +94,15 @@ public:
                 parts[i].push_back(from_rank[i]);
             }
         }
-        Operands operands;
-        Operands::List recv;
-        for (size_t i = 0; i < inputs.size(); i++) {
-            recv.push_back(operands.joined_outputs(parts[i], inputs[i]));
-        }
-        return all_gather_each(OpType::ALLGATHER_COALESCED, operands, recv, inputs, opts);
+        return by_type(inputs, [&](size_t first, size_t count) {
+            Operands operands;
+            Operands::List recv;
+            for (size_t i = first; i < first + count; i++) {
+                recv.push_back(operands.joined_outputs(parts[i], inputs[i]));
+            }
+            return all_gather_each(OpType::ALLGATHER_COALESCED, operands, recv,
+                                   {inputs.data() + first, count}, opts);
+        });
     }
 
     WorkPtr gather(TensorLists &outputs, Tensors &inputs,
@@ -155,7 +161,11 @@ public:
 
     WorkPtr reduce_scatter_tensor_coalesced(Tensors &outputs, Tensors &inputs,
                                             const c10d::ReduceScatterOptions &opts) override {
-        return reduce_scatter_each(OpType::COALESCED, outputs, inputs, opts);
+        check_paired(outputs.size(), inputs.size());
+        return by_type(inputs, [&](size_t first, size_t count) {
+            return reduce_scatter_each(OpType::COALESCED, {outputs.data() + first, count},
+                                       {inputs.data() + first, count}, opts);
+        });
     }
 
     WorkPtr alltoall(Tensors &outputs, Tensors &inputs,
@@ -174,7 +184,7 @@ public:
                           std::vector<int64_t> &input_rows,
                           const c10d::AllToAllOptions &opts) override {
         Operands operands;
-        collshim_tensor send = operands.input(input);
+        collshim_tensor send = operands.input(input, size_);
         collshim_tensor recv = operands.output(output);
         std::vector<size_t> send_counts = element_counts(input, input_rows);
         std::vector<size_t> recv_counts = element_counts(output, output_rows);
@@ -203,12 +213,14 @@ public:
 
     WorkPtr send(Tensors &tensors, int destination, int tag) override {
         auto call = std::make_shared<InFlight>();
-        collshim_tensor buffer = call->operands.input(only(tensors));
-        return launch({OpType::SEND, "collshim:send"}, call, c10d::kUnsetTimeout,
-                      [&](auto *group, auto request) {
-                          return collshim_send_strided(group, &buffer, call->operands.moved_dtype(),
-                                                       destination, tag, request);
-                      });
+        // The send may start later, and a tensor's shape can change in place.
+        const at::Tensor &tensor = only(tensors);
+        collshim_tensor buffer =
+            call->operands.input(tensor.is_contiguous() ? tensor : tensor.variable_data());
+        collshim_dtype dtype = call->operands.moved_dtype();
+        return run_send({OpType::SEND, "collshim:send"}, call, [=](auto *group, auto request) {
+            return collshim_send_strided(group, &buffer, dtype, destination, tag, request);
+        });
     }
 
     WorkPtr recv(Tensors &tensors, int source, int tag) override {
@@ -227,7 +239,7 @@ public:
     template <typename Opts>
     WorkPtr all_reduce_each(OpType type, at::TensorList tensors, const Opts &opts) {
         Operands operands;
-        Operands::List buffers = operands.outputs(tensors);
+        Operands::List buffers = operands.outputs(tensors, {.read = true, .written = true});
         collshim_dtype dtype = operands.reduced_dtype();
         Reduction by = reduction_of(opts.reduceOp);
         return run({type, "collshim:all_reduce"}, opts, operands, [&](auto *group, auto request) {
@@ -240,7 +252,6 @@ public:
     template <typename Opts>
     WorkPtr all_gather_each(OpType type, Operands &operands, const Operands::List &recv,
                             at::TensorList inputs, const Opts &opts) {
-        check_paired(recv.size(), inputs.size());
         Operands::List send = operands.inputs(inputs);
         collshim_dtype dtype = operands.moved_dtype();
         return run({type, "collshim:all_gather"}, opts, operands, [&](auto *group, auto request) {
@@ -252,9 +263,8 @@ public:
     template <typename Opts>
     WorkPtr reduce_scatter_each(OpType type, at::TensorList outputs, at::TensorList inputs,
                                 const Opts &opts) {
-        check_paired(outputs.size(), inputs.size());
         Operands operands;
-        Operands::List send = operands.inputs(inputs);
+        Operands::List send = operands.inputs(inputs, size_);
         Operands::List recv = operands.outputs(outputs);
         collshim_dtype dtype = operands.reduced_dtype();
         Reduction by = reduction_of(opts.reduceOp);
@@ -267,6 +277,16 @@ public:
     }
 
 private:
+    WorkPtr sum_sparse(Tensors &tensors, const c10d::AllreduceOptions &opts) {
+        if (opts.reduceOp.op_ != c10d::ReduceOp::SUM) {
+            fail("sparse tensors can only be reduced with SUM");
+        }
+        RECORD_USER_SCOPE(event_name("collshim:sparse_all_reduce"));
+        pending_->wait_for_earlier_hooks();
+        with_handle([&](auto *group) { sparse_all_reduce(group, only(tensors)); });
+        return c10::make_intrusive<Batch>(ticket(++calls_, opts.timeout), OpType::_ALLREDUCE_SPARSE, std::vector<WorkPtr>{}, tensors);
+    }
+
     WorkPtr gather_into(Operands &operands, const Operands::List &recv, const at::Tensor &input,
                         const c10d::GatherOptions &opts) {
         collshim_tensor send = operands.input(input);
@@ -278,12 +298,12 @@ private:
                    });
     }
 
-    // As with Gloo, a message may be shorter than the tensor that receives it.
+    // As with Gloo, a message may be shorter than the tensor that receives it, or have another type.
     WorkPtr receive(Operation operation, const at::Tensor &tensor, int source, int tag) {
         auto call = std::make_shared<InFlight>();
         collshim_tensor buffer = call->operands.output(tensor);
-        return launch(operation, call, c10d::kUnsetTimeout, [&](auto *group, auto request) {
-            return collshim_recv_strided(group, &buffer, call->operands.moved_dtype(), source, tag,
+        return run_receive(operation, call, [&](auto *group, auto request) {
+            return collshim_recv_any_type(group, &buffer, call->operands.moved_dtype(), source, tag,
                                          &call->message, request);
         });
     }

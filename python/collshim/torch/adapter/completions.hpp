@@ -30,6 +30,12 @@ public:
         return *completions;
     }
 
+    // `task` must not throw.
+    void run(Task task) {
+        start();
+        post(new Task(std::move(task)));
+    }
+
     // Runs `task`, which must not throw, once `request` has completed.
     collshim_status after(collshim_request *request, Task task) {
         start();

@@ -1,7 +1,9 @@
 // The part of the c10d backend that starts calls on its group.
 #pragma once
 
+#include "batch.hpp"
 #include "group.hpp"
+#include "outbox.hpp"
 
 #include <torch/csrc/api/include/torch/version.h>
 
@@ -30,7 +32,16 @@ inline bool wants_work(const Blocking & /*opts*/) {
 
 class Launcher : public Group {
 public:
-    using Group::Group;
+    explicit Launcher(collshim_group *group) : Group(group) {
+        collshim_group_info info{sizeof info};
+        is_mock_ = collshim_query_group(group, &info) == COLLSHIM_OK &&
+                   info.backend == COLLSHIM_BACKEND_MOCK;
+    }
+
+    void shutdown() {
+        outbox_.wait_until_empty();
+        Group::shutdown();
+    }
 
     void startCoalescing() override {
         std::lock_guard lock(batch_mutex_);
@@ -40,22 +51,48 @@ public:
     WorkPtr endCoalescing() override {
         std::lock_guard lock(batch_mutex_);
         auto works = std::exchange(batch_, std::nullopt).value_or(std::vector<WorkPtr>{});
-        return c10::make_intrusive<Batch>(rank_, std::move(works));
+        return c10::make_intrusive<Batch>(ticket(calls_), c10d::OpType::COALESCED, std::move(works));
+    }
+
+    // Called before the group's first call. "gloo" makes "gloo:all_reduce" and so on.
+    void name_events(std::string prefix) {
+        event_prefix_ = std::move(prefix);
     }
 
 protected:
+    Ticket ticket(uint64_t number, milliseconds timeout = c10d::kUnsetTimeout) {
+        return {rank_, number, timeout.count() > 0 ? timeout : getBackendOptions()->timeout};
+    }
+
+    std::string event_name(const char *title) const {
+#if TORCH_VERSION_MAJOR > 2 || TORCH_VERSION_MINOR >= 14
+        if (!c10d::get_comm_profiling_name().empty()) {
+            return c10d::get_comm_profiling_name();
+        }
+#endif
+        return event_prefix_ + std::strchr(title, ':');
+    }
+
     // `start(group, request)` makes the library call. A synchronous operation has no Work, as with
     // NCCL, and unless it has a timeout of its own it is one blocking call on this thread.
     template <typename Opts, typename Start>
     WorkPtr run(Operation operation, const Opts &opts, Operands &operands, Start start) {
         pending_->wait_for_earlier_hooks();
+        Staging *staging = operands.staging();
+        if (staging != nullptr) {
+            staging->follow_current_streams(side_streams_, is_mock_);
+        }
+        auto staged = [&](auto *group, collshim_request **request) {
+            StagingScope scope(staging);
+            return start(group, request);
+        };
         if (!wants_work(opts) && seconds(opts.timeout) == 0) {
-            run_blocking(operation, operands, start);
+            run_blocking(operation, operands, staged);
             return nullptr;
         }
         auto call = std::make_shared<InFlight>();
         call->operands = std::move(operands);
-        WorkPtr work = launch(operation, call, opts.timeout, start);
+        WorkPtr work = enlist(launch(operation, call, opts.timeout, staged));
         if (wants_work(opts)) {
             return work;
         }
@@ -63,13 +100,71 @@ protected:
         return nullptr;
     }
 
+    // Runs `each(first, count)` for every run of tensors of one type, as a call has only one.
+    template <typename Each> WorkPtr by_type(const Tensors &tensors, Each each) {
+        auto differ = [](const at::Tensor &a, const at::Tensor &b) {
+            return a.scalar_type() != b.scalar_type();
+        };
+        if (std::ranges::adjacent_find(tensors, differ) == tensors.end()) {
+            return each(0, tensors.size());
+        }
+        std::vector<WorkPtr> works;
+        for (size_t first = 0, end = 1; first < tensors.size(); end++) {
+            if (end == tensors.size() || differ(tensors[first], tensors[end])) {
+                if (WorkPtr work = each(first, end - first)) {
+                    works.push_back(work);
+                }
+                first = end;
+            }
+        }
+        if (works.empty()) {
+            return nullptr;
+        }
+        return c10::make_intrusive<Batch>(ticket(calls_), c10d::OpType::COALESCED, works);
+    }
+
+    template <typename Start>
+    WorkPtr run_send(Operation operation, const std::shared_ptr<InFlight> &call, Start start) {
+        Staging *staging = call->operands.staging();
+        if (staging == nullptr && outbox_.is_empty()) {
+            return enlist(launch(operation, call, c10d::kUnsetTimeout, start));
+        }
+        if (staging != nullptr) {
+            SideStreams own;
+            staging->follow_current_streams(own);
+            staging->download();
+        }
+        auto self = c10::intrusive_ptr<Launcher>::reclaim_copy(this);
+        return enlist(outbox_.add(ticket(calls_ + 1), staging, [=, pending = pending_] {
+            return self->launch(operation, call, c10d::kUnsetTimeout, start);
+        }));
+    }
+
+    template <typename Start>
+    WorkPtr run_receive(Operation operation, const std::shared_ptr<InFlight> &call, Start start) {
+        if (Staging *staging = call->operands.staging()) {
+            SideStreams own;
+            staging->follow_current_streams(own, is_mock_);
+            call->operands.then([staging, message = &call->message] {
+                staging->upload_first(static_cast<int64_t>(message->count));
+            });
+        }
+        return enlist(launch(operation, call, c10d::kUnsetTimeout, start));
+    }
+
+private:
     template <typename Start>
     WorkPtr launch(Operation operation, const std::shared_ptr<InFlight> &call, milliseconds timeout,
                    Start start) {
         with_handle([&](auto *group) { check(start(group, &call->request)); });
-        calls_++;
-        auto work = c10::make_intrusive<Work>(rank_, operation, call, timeout, pending_);
+        std::string title = event_name(operation.title);
+        operation.title = title.c_str(); // the profiler copies it
+        auto work = c10::make_intrusive<Work>(ticket(++calls_, timeout), operation, call, timeout, pending_);
         work->started();
+        return work;
+    }
+
+    WorkPtr enlist(WorkPtr work) {
         std::lock_guard lock(batch_mutex_);
         if (batch_) {
             batch_->push_back(work);
@@ -77,7 +172,6 @@ protected:
         return work;
     }
 
-private:
     template <typename Start>
     void run_blocking(Operation operation, const Operands &operands, Start start) {
         at::RecordFunction event(at::RecordScope::USER_SCOPE);
@@ -85,14 +179,23 @@ private:
         if (event.isActive()) {
             event._setAsync(); // as the events of every c10d::Work are
             std::ranges::copy(operands.read(), std::back_inserter(shown));
-            event.before(operation.title,
+            event.before(event_name(operation.title),
                          c10::ArrayRef<const c10::IValue>(shown.data(), shown.size()));
         }
-        with_handle([&](auto *group) { check(start(group, nullptr)); });
+        collshim_status status = with_handle([&](auto *group) { return start(group, nullptr); });
+        if (Staging *staging = operands.staging()) {
+            staging->close();
+            staging->hold_current_streams();
+        }
+        check(status);
         calls_++;
         operands.deliver();
     }
 
+    bool is_mock_ = false;
+    SideStreams side_streams_;
+    Outbox outbox_;
+    std::string event_prefix_ = "collshim";
     std::mutex batch_mutex_;
     std::optional<std::vector<WorkPtr>> batch_;
 };

@@ -183,6 +183,12 @@ Object name_group(Arguments given) {
     return python::none();
 }
 
+// (prefix, backend)
+Object name_events(Arguments given) {
+    to_ours(Binding::to_backend(given[1]))->name_events(python::to_text(given[0]));
+    return python::none();
+}
+
 } // namespace
 
 // The one exported function. It adds the others to `module`.
@@ -193,6 +199,7 @@ extern "C" [[gnu::visibility("default")]] PyObject *collshim_adapter_start(PyObj
         Binding::define<create_world>(module, "create_world");
         Binding::define<create_subgroup>(module, "create_subgroup");
         Binding::define<handle>(module, "handle");
+        Binding::define<name_events>(module, "name_events");
         Binding::define<name_group>(module, "name_group");
         Binding::define<settle>(module, "settle");
         Direct::define(module);

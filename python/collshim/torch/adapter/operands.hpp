@@ -1,121 +1,46 @@
-// Describes one call's tensors and reduction in the library's terms.
+// Describes one call's tensors in the library's terms.
 #pragma once
 
-#include "error.hpp"
+#include "staging.hpp"
+#include "types.hpp"
 
-#include <torch/csrc/distributed/c10d/Types.hpp>
-
-#include <ATen/ATen.h>
 #include <functional>
-#include <optional>
 
 namespace collshim_torch {
 
-using Tensors = std::vector<at::Tensor>;
-
-struct Reduction {
-    collshim_redop redop;
-    double factor = 1;
-};
-
-inline double premultiplier(const c10d::ReduceOp &op) {
-    const auto *given = dynamic_cast<const c10d::NCCLPreMulSumSupplement *>(op.supplement_.get());
-    if (given == nullptr) {
-        fail("PREMUL_SUM needs a factor");
-    }
-    return given->tensor_factor.defined() ? given->tensor_factor.item<double>()
-                                          : given->double_factor;
-}
-
-inline Reduction reduction_of(const c10d::ReduceOp &op) {
-    switch (op.op_) {
-    case c10d::ReduceOp::SUM:
-        return {COLLSHIM_SUM};
-    case c10d::ReduceOp::AVG:
-        return {COLLSHIM_AVG};
-    case c10d::ReduceOp::PRODUCT:
-        return {COLLSHIM_PRODUCT};
-    case c10d::ReduceOp::MIN:
-        return {COLLSHIM_MIN};
-    case c10d::ReduceOp::MAX:
-        return {COLLSHIM_MAX};
-    case c10d::ReduceOp::BAND:
-        return {COLLSHIM_BAND};
-    case c10d::ReduceOp::BOR:
-        return {COLLSHIM_BOR};
-    case c10d::ReduceOp::BXOR:
-        return {COLLSHIM_BXOR};
-    case c10d::ReduceOp::PREMUL_SUM:
-        return {COLLSHIM_PREMUL_SUM, premultiplier(op)};
-    default:
-        fail("unknown reduction ", static_cast<int>(op.op_));
-    }
-}
-
-inline Reduction reduction_of(Reduction already) {
-    return already;
-}
-
-inline std::optional<collshim_dtype> dtype_of(at::ScalarType type) {
-    static constexpr std::pair<at::ScalarType, collshim_dtype> dtypes[] = {
-        {at::kFloat, COLLSHIM_FLOAT32},
-        {at::kBFloat16, COLLSHIM_BFLOAT16},
-        {at::kHalf, COLLSHIM_FLOAT16},
-        {at::kDouble, COLLSHIM_FLOAT64},
-        {at::kLong, COLLSHIM_INT64},
-        {at::kInt, COLLSHIM_INT32},
-        {at::kShort, COLLSHIM_INT16},
-        {at::kChar, COLLSHIM_INT8},
-        {at::kUInt64, COLLSHIM_UINT64},
-        {at::kUInt32, COLLSHIM_UINT32},
-        {at::kUInt16, COLLSHIM_UINT16},
-        {at::kByte, COLLSHIM_UINT8},
-        {at::kBool, COLLSHIM_BOOL},
-        {at::kComplexFloat, COLLSHIM_COMPLEX64},
-        {at::kComplexDouble, COLLSHIM_COMPLEX128},
-        {at::kFloat8_e4m3fn, COLLSHIM_FLOAT8_E4M3},
-        {at::kFloat8_e5m2, COLLSHIM_FLOAT8_E5M2},
-    };
-    for (const auto &[known, dtype] : dtypes) {
-        if (known == type) {
-            return dtype;
-        }
-    }
-    return std::nullopt;
-}
-
 // Holds a call's tensors until it completes. The library reads and writes strided CPU tensors where
-// they are. A tensor that it cannot address (on another device, or a lazily conjugated or negated
-// view) is staged: the call works on a dense host copy, which deliver() copies back.
+// they are. One on a device with streams goes through Staging. Any other, such as a lazily
+// conjugated view, is copied at once, and deliver() copies it back.
 class Operands {
 public:
     using List = c10::SmallVector<collshim_tensor, 4>;
 
-    collshim_tensor input(const at::Tensor &tensor) {
-        admit(tensor);
-        inputs_.push_back(addressable(tensor) ? tensor : host_copy(tensor));
-        return describe(inputs_.back());
+    collshim_tensor input(const at::Tensor &tensor, int64_t parts = 1) {
+        inputs_.push_back(tensor);
+        return add(tensor, {.read = true, .parts = parts});
     }
 
-    // A staged output starts with its old values, so it may also be read or be left unwritten.
-    collshim_tensor output(const at::Tensor &tensor) {
-        admit(tensor);
+    // The result of the call, which may read it, write it or both.
+    collshim_tensor output(const at::Tensor &tensor, Access access = {.written = true}) {
         outputs_.push_back(tensor);
-        return describe(addressable(tensor) ? tensor : stage(tensor));
+        return add(tensor, access);
     }
 
-    List inputs(at::TensorList tensors) {
+    List inputs(at::TensorList tensors, int64_t parts = 1) {
         List list;
         for (const at::Tensor &tensor : tensors) {
-            list.push_back(input(tensor));
+            list.push_back(input(tensor, parts));
         }
         return list;
     }
 
-    List outputs(at::TensorList tensors) {
+    List outputs(at::TensorList tensors, Access access = {.written = true}) {
         List list;
         for (const at::Tensor &tensor : tensors) {
-            list.push_back(output(tensor));
+            list.push_back(output(tensor, access));
+        }
+        if (tensors.size() > 1 && !std::ranges::all_of(tensors, addressable)) {
+            check_unseen(tensors, /*written=*/true); // for the warning of overlap
         }
         return list;
     }
@@ -128,7 +53,10 @@ public:
                  " ranks");
         }
         outputs_.push_back(tensor);
-        at::Tensor dense = addressable(tensor) && tensor.is_contiguous() ? tensor : stage(tensor);
+        check_unseen(tensor, /*written=*/true);
+        at::Tensor dense = addressable(tensor) && tensor.is_contiguous()
+                               ? tensor
+                               : stand_in(tensor, {.written = true});
         const auto *start = static_cast<const char *>(dense.data_ptr());
         List list;
         for (int64_t part = 0; part < parts; part++) {
@@ -147,12 +75,14 @@ public:
             }
             outputs_.push_back(part);
         }
-        at::Tensor joined = at::empty({std::ssize(parts), like.numel()}, like.scalar_type());
-        then([parts, joined] {
-            for (int64_t i = 0; i < std::ssize(parts); i++) {
-                parts[i].copy_(joined[i].view(parts[i].sizes()));
-            }
-        });
+        check_unseen(parts, /*written=*/true);
+        int64_t count = std::ssize(parts) * like.numel();
+        at::Tensor joined = std::ranges::any_of(parts, has_streams) ? pinned_empty(count, type_)
+                                                                    : at::empty({count}, type_);
+        storages_.push_back(joined.storage());
+        for (int64_t i = 0; i < std::ssize(parts); i++) {
+            link(parts[i], joined.narrow(0, i * like.numel(), like.numel()), {.written = true});
+        }
         return describe(joined);
     }
 
@@ -161,15 +91,8 @@ public:
         steps_.push_back(std::move(step));
     }
 
-    // A type that the library has no name for still moves, as integers of its size.
     collshim_dtype moved_dtype() const {
-        if (auto dtype = dtype_of(type_)) {
-            return *dtype;
-        }
-        return *dtype_of(c10::elementSize(type_) == 1   ? at::kByte
-                         : c10::elementSize(type_) == 2 ? at::kUInt16
-                         : c10::elementSize(type_) == 4 ? at::kUInt32
-                                                        : at::kUInt64);
+        return moved_dtype_of(type_);
     }
 
     collshim_dtype reduced_dtype() const {
@@ -177,6 +100,11 @@ public:
             return *dtype;
         }
         fail("tensors of type ", type_, " can be moved, but not reduced");
+    }
+
+    // Null unless some element lies on a device with streams.
+    Staging *staging() const {
+        return staging_.get();
     }
 
     // Finishes the outputs of a call that succeeded.
@@ -202,15 +130,22 @@ public:
     }
 
 private:
+    collshim_tensor add(const at::Tensor &tensor, Access access) {
+        admit(tensor);
+        if (addressable(tensor)) {
+            return describe(tensor);
+        }
+        check_unseen(tensor, access.written);
+        return describe(stand_in(tensor, access));
+    }
+
     void admit(const at::Tensor &tensor) {
         if (tensor.layout() != at::kStrided || tensor.is_nested()) {
             fail("this operation takes dense tensors; only all_reduce takes a sparse COO one");
         }
-        if (!inputs_.empty() || !outputs_.empty()) {
-            if (tensor.scalar_type() != type_) {
-                fail("the tensors of one call must have one type, not ", type_, " and ",
-                     tensor.scalar_type());
-            }
+        if (std::exchange(has_type_, true) && tensor.scalar_type() != type_) {
+            fail("the tensors of one call must have one type, not ", type_, " and ",
+                 tensor.scalar_type());
         }
         type_ = tensor.scalar_type();
         if (tensor.has_storage()) {
@@ -222,31 +157,59 @@ private:
         return tensor.is_cpu() && !tensor.is_conj() && !tensor.is_neg();
     }
 
-    static at::Tensor host_copy(const at::Tensor &tensor) {
-        at::AutoDispatchBelowADInplaceOrView not_part_of_any_graph;
-        return tensor.to(at::kCPU, tensor.scalar_type(), /*non_blocking=*/false, /*copy=*/true,
-                         at::MemoryFormat::Contiguous);
+    // The call will only see their stand-ins.
+    void check_unseen(at::TensorList tensors, bool written) const {
+        List list;
+        for (const at::Tensor &tensor : tensors) {
+            if (tensor.is_cpu() || has_streams(tensor)) {
+                list.push_back(describe(tensor));
+            }
+        }
+        check(collshim_check_tensors(list.data(), list.size(), moved_dtype(), written));
     }
 
-    at::Tensor stage(const at::Tensor &tensor) {
-        at::Tensor host = host_copy(tensor);
-        then([tensor, host] { tensor.copy_(host); });
+    at::Tensor stand_in(const at::Tensor &tensor, Access access) {
+        at::AutoDispatchBelowADInplaceOrView not_part_of_any_graph;
+        // A copy starts with the old values, which a short message leaves.
+        at::Tensor host = has_streams(tensor)
+                              ? pinned_empty(tensor.numel(), type_)
+                              : tensor.to(at::kCPU, type_, /*non_blocking=*/false, /*copy=*/true,
+                                          at::MemoryFormat::Contiguous);
+        storages_.push_back(host.storage());
+        link(tensor, host, access);
         return host;
     }
 
-    static collshim_tensor describe(const at::Tensor &tensor) {
-        if (tensor.is_contiguous()) {
-            return collshim_dense(tensor.data_ptr(), tensor.numel());
+    void link(const at::Tensor &tensor, const at::Tensor &host, Access access) {
+        if (has_streams(tensor) && tensor.numel() > 0) {
+            staging_ = staging_ ? std::move(staging_) : std::make_unique<Staging>();
+            staging_->add(tensor, host, access);
+        } else if (access.written && tensor.numel() > 0) {
+            then([tensor, host] { tensor.copy_(host.view(tensor.sizes())); });
         }
-        return collshim_strided(tensor.data_ptr(), static_cast<int>(tensor.dim()),
-                                tensor.sizes().data(), tensor.strides().data());
+    }
+
+    static collshim_tensor describe(const at::Tensor &tensor) {
+        // A storage that was resized to nothing may keep an address.
+        size_t bytes = tensor.unsafeGetTensorImpl()->unsafe_storage().nbytes();
+        size_t offset = tensor.storage_offset() * tensor.itemsize();
+        void *data = bytes > 0 ? tensor.data_ptr() : nullptr;
+        collshim_tensor described =
+            tensor.is_contiguous() ? collshim_dense(data, tensor.numel())
+                                   : collshim_strided(data, static_cast<int>(tensor.dim()),
+                                                      tensor.sizes().data(), tensor.strides().data());
+        described.storage_offset = offset;
+        described.storage_bytes = bytes;
+        return described;
     }
 
     at::ScalarType type_ = at::kByte;
+    bool has_type_ = false;
     c10::SmallVector<at::Tensor, 2> inputs_;
     c10::SmallVector<at::Tensor, 2> outputs_;
     c10::SmallVector<c10::Storage, 2> storages_; // a tensor lets go of its own when .data is set
     std::vector<std::function<void()>> steps_;
+    std::unique_ptr<Staging> staging_;
 };
 
 } // namespace collshim_torch

@@ -21,7 +21,7 @@ inline at::Tensor gather_rows(collshim_group *group, const at::Tensor &mine,
 // Blocks, since the second and third gathers are sized by the first.
 inline void sparse_all_reduce(collshim_group *group, const at::Tensor &tensor) {
     at::NoGradGuard no_grad;
-    at::Tensor mine = tensor.coalesce();
+    at::Tensor mine = tensor.coalesce().cpu();
     std::vector<int64_t> layout = {mine._nnz(), mine.sparse_dim()};
     std::ranges::copy(mine.sizes(), std::back_inserter(layout));
     std::vector<int64_t> entries(collshim_group_size(group), 1);
@@ -39,8 +39,11 @@ inline void sparse_all_reduce(collshim_group *group, const at::Tensor &tensor) {
     at::Tensor indices = gather_rows(group, mine._indices().t(), entries).t();
     at::Tensor values = gather_rows(group, mine._values(), entries);
     at::Tensor sum = at::_sparse_coo_tensor_unsafe(indices, values, mine.sizes(),
-                                                   mine.options().device(at::kCPU));
+                                                   mine.options());
     tensor.copy_(sum.coalesce().to(tensor.device()));
+    if (has_streams(tensor)) { // its Work orders no stream
+        current_stream(tensor.device()).synchronize();
+    }
 }
 
 } // namespace collshim_torch
