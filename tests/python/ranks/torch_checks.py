@@ -26,8 +26,8 @@ def same(actual, expected):
     torch.testing.assert_close(actual, expected, rtol=0, atol=0, equal_nan=True)
 
 
-def main(namespace):
-    dist.init_process_group("collshim")
+def main(namespace, backend="collshim"):
+    dist.init_process_group(backend)
     checks.run_all(namespace, collshim.torch.info().backend, dist.get_rank(), dist.get_world_size())
     dist.barrier()
     dist.destroy_process_group()

@@ -1,0 +1,39 @@
+"""Device tensors, on a test device that delays its copies."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import jobs
+import pytest
+import torch
+
+from collshim._adapter_build import Recipe
+from collshim._library import NATIVE
+
+
+@pytest.fixture(scope="module", autouse=True)
+def slow_device(adapter, tmp_path_factory):
+    """Compiled as the adapter is."""
+    output = tmp_path_factory.mktemp("device") / "slow_device.so"
+    command = Recipe(Path(torch.__file__).parent, NATIVE).command(output, ["-O0"])
+    source = str(Path(__file__).with_name("slow_device.cpp"))
+    subprocess.run([source if word.endswith(".cpp") else word for word in command], check=True)
+    os.environ["SLOW_DEVICE"] = str(output)
+
+
+@pytest.mark.parametrize("check", jobs.checks_in("devices.py"))
+@pytest.mark.parametrize(("backend", "ranks"), [("shm", 2), ("shm+gloo", 3)])
+def test_devices(backend, ranks, check):
+    jobs.assert_check_passed("devices.py", check, backend, ranks)
+
+
+def test_mock_leaves_what_it_does_not_write():
+    script = (
+        "import slow_device, torch, torch.distributed as dist, collshim.torch\n"
+        "dist.init_process_group('cpu:collshim,slow:collshim')\n"
+        "dist.broadcast(tensor := torch.arange(3.0).to('slow'), 0)\n"
+        "print('kept', tensor.clone().cpu().tolist())"
+    )
+    command = 'COLLSHIM_BACKEND=mock RANK=1 WORLD_SIZE=8 PYTHONPATH=$ranks python -c "$script"'
+    jobs.run(command, script=script).succeeded().says("kept [0.0, 1.0, 2.0]")
