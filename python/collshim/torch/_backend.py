@@ -3,8 +3,10 @@
 import atexit
 import functools
 import weakref
-from typing import Any
+from datetime import timedelta
+from typing import Any, cast
 
+import torch
 import torch.distributed as dist
 
 from .. import _run
@@ -26,8 +28,43 @@ def register() -> None:
 
 
 def create(options: Any, _: object) -> _world.Backend:
+    serve_split_and_merge()
     backend = world_or_subgroup(options)
-    adapter().name_group(options.group_id, backend)
+    return named(backend, options.group_id, "", options.global_ranks_in_group)
+
+
+@functools.cache
+def serve_split_and_merge() -> None:
+    adapter().form_with(split, merge)
+
+
+def split(
+    parent: _world.Backend, name: str, description: str, milliseconds: int, listed: str
+) -> _world.Backend:
+    members = [int(rank) for rank in listed.split()]
+    seconds = _world.seconds_of(timedelta(milliseconds=milliseconds))
+    backend = adapter().create_subgroup(parent, seconds, *members)
+    in_world = parent.options.global_ranks_in_group or range(parent.size())
+    return named(backend, name, description, [in_world[rank] for rank in members])
+
+
+def merge(
+    address: int, name: str, description: str, milliseconds: int, rank: int, size: int
+) -> _world.Backend:
+    carrier = dist.ProcessGroup.unbox(torch.classes.collshim.StoreCarrier.pack(address))
+    timeout = timedelta(milliseconds=milliseconds)
+    world = _world.meet_in_store(carrier.get_group_store(), rank, size, timeout)
+    return named(world, name, description, [])
+
+
+def named(backend: _world.Backend, name: str, description: str, ranks: list[int]) -> _world.Backend:
+    """The operators find a group by its name, and programs read all three from its options."""
+    adapter().name_group(name, backend)
+    options = backend.options
+    values = {"group_name": name, "group_desc": description, "global_ranks_in_group": ranks}
+    for field, value in values.items():
+        if hasattr(options, field):
+            setattr(options, field, value)
     return backend
 
 
@@ -53,10 +90,12 @@ def announce(size: int, backend: str, reason: str) -> None:
     say(f"serving torch.distributed on {ranks} with {backend}: {reason}")
 
 
-def backend_of(group: dist.ProcessGroup | None) -> _world.Backend | None:
-    if not isinstance(group, dist.ProcessGroup) or CPU not in group._device_types:
+def backend_of(
+    group: dist.ProcessGroup | None, device: torch.device = CPU
+) -> _world.Backend | None:
+    if not isinstance(group, dist.ProcessGroup) or device not in group._device_types:
         return None
-    backend = group._get_backend(CPU)
+    backend = group._get_backend(device)
     backend = getattr(backend, "wrapped_pg", backend)  # under TORCH_DISTRIBUTED_DEBUG=DETAIL
     return backend if backend.name() == NAME else None
 
@@ -66,6 +105,8 @@ def learn_target(group: dist.ProcessGroup | None) -> int:
     backend = backend_of(group)
     if backend is None:
         return 0
+    # Older releases split a group once for each kind of device, and keep only the first part.
+    adapter().name_group(cast(dist.ProcessGroup, group).group_name, backend)
     key = id(group)
     watches[key] = weakref.ref(group, lambda _: (targets.pop(key, None), watches.pop(key, None)))
     targets[key] = address_of(backend)

@@ -13,7 +13,7 @@ import torch.distributed as dist
 from torch.utils._pytree import tree_map_only
 
 from .._queries import is_mock
-from . import _backend, _destroy, _rendezvous
+from . import _backend, _destroy, _members, _rendezvous
 
 c10d: Any = dist.distributed_c10d
 
@@ -25,6 +25,7 @@ def install() -> None:
     handlers["env"] = _rendezvous.around(_rendezvous.guarded(handlers["env"]))
     handlers["tcp"] = _rendezvous.guarded(handlers["tcp"])
     c10d.rendezvous = _rendezvous.for_group
+    _members.install()
     keep_lazy_views()
 
     for name, wrap in (

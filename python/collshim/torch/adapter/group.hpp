@@ -1,6 +1,7 @@
 // The part of the c10d backend that owns a library group.
 #pragma once
 
+#include "forming.hpp"
 #include "work.hpp"
 
 #include <torch/csrc/distributed/c10d/Backend.hpp>
@@ -53,6 +54,33 @@ public:
     uint64_t getSequenceNumberForGroup() override {
         return calls_;
     }
+
+    // DDP's logger asks for it. As on Gloo, there is no device timer to turn on.
+    void enableCollectivesTiming() override {}
+
+#ifdef COLLSHIM_TORCH_SPLITS
+    bool supportsSplitting() const override {
+        return true;
+    }
+
+    // Every rank of this group calls it, and only the members take part.
+    AnyBackend split(const Forming::StorePtr & /*store*/, const std::vector<int> &ranks,
+                     const c10::intrusive_ptr<Options> &options) override {
+        if (std::ranges::find(ranks, rank_) == ranks.end()) {
+            return nullptr;
+        }
+        return Forming::split(*this, ranks, options ? *options : *options_);
+    }
+
+    // The ranks may come from several worlds, so they make a new one.
+    AnyBackend merge(const Forming::StorePtr &store, const c10::intrusive_ptr<Options> &options,
+                     const int &rank, const int &size) override {
+        if (!store) {
+            fail("a merge needs a store");
+        }
+        return Forming::merge(store, rank, size, options ? *options : *options_);
+    }
+#endif
 
     void abort() {
         abort_because(nullptr);

@@ -177,6 +177,13 @@ Object handle(Arguments given) {
     return python::own(to_ours(any)->with_handle(PyLong_FromVoidPtr));
 }
 
+// (backend, milliseconds), for the releases of torch in which Python cannot reach it.
+Object set_timeout(Arguments given) {
+    auto timeout = static_cast<int64_t>(python::to_double(given[1]));
+    to_ours(Binding::to_backend(given[0]))->setTimeout(milliseconds(timeout));
+    return python::none();
+}
+
 // (name, backend)
 Object name_group(Arguments given) {
     GroupNames::add(python::to_text(given[0]), to_ours(Binding::to_backend(given[1])));
@@ -198,9 +205,11 @@ extern "C" [[gnu::visibility("default")]] PyObject *collshim_adapter_start(PyObj
         Binding::define<choose_address>(module, "choose_address");
         Binding::define<create_world>(module, "create_world");
         Binding::define<create_subgroup>(module, "create_subgroup");
+        Binding::define<Forming::start>(module, "form_with");
         Binding::define<handle>(module, "handle");
         Binding::define<name_events>(module, "name_events");
         Binding::define<name_group>(module, "name_group");
+        Binding::define<set_timeout>(module, "set_timeout");
         Binding::define<settle>(module, "settle");
         Direct::define(module);
         return python::none();
