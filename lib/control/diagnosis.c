@@ -44,16 +44,20 @@ void cs_diagnose(cs_members *group, const cs_trouble *trouble) {
 
     char message[CS_MESSAGE_BYTES];
     cs_text text = cs_text_in(message, sizeof message);
-    name_call(group, trouble, &text);
+    const char *verb = " cannot finish";
+    const char *advice = NULL;
     if (trouble->status == COLLSHIM_ERROR_MISMATCH) {
-        cs_text_add(&text, " differs between ranks: %s.", answers);
+        verb = " differs between ranks";
+        advice = "Every rank must make the same calls in the same order.";
     } else if (trouble->status == COLLSHIM_ERROR_TIMEOUT) {
-        cs_text_add(&text, " timed out after %g s: %s.", trouble->waited, answers);
-    } else {
-        cs_text_add(&text, " cannot finish: %s.", answers);
+        /* Programs search errors for "Timed out waiting 5ms", "timed out" or "timeout". */
+        cs_text_add(&text, "Timed out waiting %.10gms for ", trouble->waited * 1000);
+        verb = "";
+        advice = "If it timed out because a rank is slow, raise the timeout.";
     }
-    const char *advice = "Every rank must make the same calls in the same order.";
-    if (trouble->detail || trouble->status == COLLSHIM_ERROR_MISMATCH) {
+    name_call(group, trouble, &text);
+    cs_text_add(&text, "%s: %s.", verb, answers);
+    if (trouble->detail || advice) {
         cs_text_add(&text, " %s", trouble->detail ? trouble->detail : advice);
     }
     cs_text_add_subgroup(&text, group);
