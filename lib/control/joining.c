@@ -167,6 +167,7 @@ static void give_up(const joining *state, collshim_status status, double waited)
     bool timed_out = status == COLLSHIM_ERROR_TIMEOUT;
     name_absent(&text, state, timed_out ? "timed out" : "found that a member has left or was lost",
                 waited);
+    cs_text_add(&text, "%s", timed_out ? " Raise the timeout if one is only slow." : "");
     cs_text_add_absences(&text, state->group->control, timed_out);
     if (state->greeting->parent) {
         cs_text_add_first_error(&text, state->greeting->parent);

@@ -50,7 +50,7 @@ collshim_status cs_bootstrap_check_time(const cs_bootstrap *bootstrap, cs_bootst
                 COLLSHIM_ERROR_TIMEOUT,
                 "start-up timed out after %.1f s waiting for %s. All %d ranks must "
                 "start, and name the same place to meet in MASTER_ADDR and MASTER_PORT, or in "
-                "COLLSHIM_RENDEZVOUS_DIR. Raise COLLSHIM_TIMEOUT for a slow one.",
+                "COLLSHIM_RENDEZVOUS_DIR. Raise the timeout (COLLSHIM_TIMEOUT) for a slow one.",
                 now, awaited, bootstrap->size);
         }
         cs_log(CS_LOG_WARN, "start-up of rank %d is still waiting after %.1f s for %s",

@@ -77,7 +77,7 @@ def test_exception_is_passed_to_waiting_ranks():
 def test_init_takes_deadlines_and_a_trace_folder(tmp_path):
     folder = tmp_path / "my traces"
     job = jobs.run('by-hand -n 2 python "$ranks/absent.py" barrier "$folder"', folder=folder)
-    job.failed().says("still waiting after 0.5 s", "timed out after 3 s", "rank 1")
+    job.failed().says("still waiting after 0.5 s", "Timed out waiting 3000ms", "rank 1")
     assert len(list(folder.glob("*.trace"))) == 2
 
 

@@ -149,7 +149,7 @@ def missing(store: dist.Store, keys: list[str], deadline: float) -> list[int]:
 def timed_out(absent: list[int], timeout: float) -> Error:
     return Error(
         f"start-up timed out: {name_ranks(absent)} did not answer within {timeout:.3g} s. "
-        "Every rank must call init_process_group."
+        "Every rank must call init_process_group. Raise the timeout if one is only slow."
     )
 
 
