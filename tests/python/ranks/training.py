@@ -26,11 +26,11 @@ def network(width=16):
     return nn.Sequential(nn.Linear(width, 2 * width), nn.Tanh(), nn.Linear(2 * width, width))
 
 
-def train(model, share=slice(None), optimizer=None, width=16):
+def train(model, share=slice(None), optimizer=None, width=16, steps=STEPS):
     """Every rank draws the same batches, and uses its `share` of each."""
     optimizer = optimizer or torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.9)
     generator = torch.Generator().manual_seed(1)
-    for _ in range(STEPS):
+    for _ in range(steps):
         inputs, targets = torch.randn(2, 8, width, generator=generator)[:, share]
         optimizer.zero_grad()
         nn.functional.mse_loss(model(inputs).float(), targets).backward()
@@ -58,23 +58,45 @@ def check_ddp_and_its_hooks(rank, size):
         close(train(model, slice(rank, None, size)), train(network()), tolerance)
 
 
+def with_powersgd(group, hook):
+    model = DistributedDataParallel(network(64), process_group=group, bucket_cap_mb=0.001)
+    model.register_comm_hook(powerSGD_hook.PowerSGDState(group, 2, start_powerSGD_iter=2), hook)
+    return model
+
+
+def one_bucket_at_a_time(state, bucket):
+    future = powerSGD_hook.powerSGD_hook(state, bucket)
+    future.wait()
+    return future
+
+
 def check_powersgd(rank, size):
     """The hook issues collectives from its futures' callbacks, here for several buckets at once."""
 
     def compressed(group, hook):
-        model = DistributedDataParallel(network(64), process_group=group, bucket_cap_mb=0.001)
-        state = powerSGD_hook.PowerSGDState(group, 2, start_powerSGD_iter=2)
-        model.register_comm_hook(state, hook)
-        return train(model, slice(rank, None, size), width=64)
-
-    def one_bucket_at_a_time(state, bucket):
-        future = powerSGD_hook.powerSGD_hook(state, bucket)
-        future.wait()
-        return future
+        return train(with_powersgd(group, hook), slice(rank, None, size), width=64)
 
     expected = compressed(dist.new_group(backend="gloo"), one_bucket_at_a_time)
     for _ in range(10):
         close(compressed(dist.group.WORLD, powerSGD_hook.powerSGD_hook), expected)
+
+
+def check_powersgd_with_uneven_inputs(rank, size):
+    """Rank 0 joins after 4 steps of 7, and from then on runs the hook with no backward pass."""
+
+    def joined(group, hook):
+        model = with_powersgd(group, hook)
+        with model.join():
+            trained = train(model, slice(rank, None, size), width=64, steps=7 if rank else 4)
+        return torch.cat([weight.detach().flatten() for weight in trained])
+
+    expected = joined(dist.new_group(backend="gloo"), one_bucket_at_a_time)
+    for _ in range(10):
+        mine = joined(dist.group.WORLD, powerSGD_hook.powerSGD_hook)
+        close(mine, expected)
+        everyone = mine.new_empty(size, len(mine))
+        dist.all_gather(list(everyone), mine)
+        same(everyone, mine.expand_as(everyone))
 
 
 def check_ddp_with_sparse_gradients(rank, size):

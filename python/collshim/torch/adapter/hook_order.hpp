@@ -14,6 +14,7 @@ namespace collshim_torch {
 // goes on to issue those of the next bucket, and which comes first would differ from rank to rank.
 // So when Python takes a future during a backward pass, the pass issues its next collective on that
 // group only once the future's callbacks have run. It keeps computing until then.
+// A rank that has joined has no backward pass, so _join.py runs its hooks in an empty one.
 class HookOrder {
 public:
     // Null outside a hook. The turn lasts until the last copy of the result is dropped.
