@@ -13,7 +13,7 @@ import torch.distributed as dist
 from torch.utils._pytree import tree_map_only
 
 from .._queries import is_mock
-from . import _backend, _destroy, _members, _rendezvous
+from . import _backend, _destroy, _join, _members, _rendezvous
 
 c10d: Any = dist.distributed_c10d
 
@@ -27,6 +27,7 @@ def install() -> None:
     c10d.rendezvous = _rendezvous.for_group
     _members.install()
     keep_lazy_views()
+    _join.install()
 
     for name, wrap in (
         ("destroy_process_group", _destroy.all_at_once),
@@ -81,10 +82,10 @@ def for_collshim_too(original: Callable[..., None]) -> Callable[..., None]:
         if resolved is None or _backend.backend_of(resolved) is None:
             original(group, timeout, wait_all_ranks)
         elif timeout is None:
-            resolved.monitored_barrier()
+            resolved.monitored_barrier(wait_all_ranks=wait_all_ranks)
         else:
             limit = timeout if isinstance(timeout, timedelta) else timedelta(seconds=timeout)
-            resolved.monitored_barrier(limit)
+            resolved.monitored_barrier(limit, wait_all_ranks)
 
     return monitored_barrier
 
