@@ -22,8 +22,8 @@ static const struct command {
     {"doctor", "", "Check a job's start-up; run it alone or under the job's launcher",
      doctor_command, ""},
     {"trace", "[--timeline FILE] FOLDER", "Compare the ranks' flight records", trace_command, ""},
-    {"run", "COMMAND...", "Run a PyTorch program with collshim in place of mpi and gloo",
-     run_command, ""},
+    {"run", "[--nccl] COMMAND...", "Run a PyTorch program with collshim in place of mpi and gloo",
+     run_command, "\n  --nccl  in place of nccl too\n"},
 };
 
 enum { COMMANDS = sizeof commands / sizeof *commands };

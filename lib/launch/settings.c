@@ -123,7 +123,7 @@ static const struct setting {
      "The MPI to load, where the program has none", read_mpi},
     {PREFIX "CACHE_DIR", FOLDER, "", "Where Python keeps the compiled PyTorch adapter", NULL},
     {PREFIX "RUN", "set by `collshim run`", "",
-     "Has Python serve PyTorch's requests for mpi and gloo", NULL},
+     "Has Python serve PyTorch's requests for mpi and gloo, and if nccl for that too", NULL},
 };
 
 enum { SETTINGS = sizeof table / sizeof *table };

@@ -35,9 +35,9 @@ def register_backend() -> None:
 def on_torch_import() -> None:
     if _run.is_active():
         export_launch()
-        from .torch import _patches  # importing it changes torch, so only here
+        from .torch import _serving  # importing it changes torch, so only here
 
-        _patches.serve_mpi_and_gloo()
+        _serving.install()
     elif is_mock():
         register_backend()  # before `from torch.distributed import` takes what mock must wrap
     else:

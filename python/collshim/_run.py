@@ -7,17 +7,22 @@ from pathlib import Path
 
 SHIMS = Path(__file__).parent / "_shims"
 EXIT_USAGE = 2
-USAGE = """usage: collshim run COMMAND...
+PLAIN, WITH_NCCL = "1", "nccl"  # the values of COLLSHIM_RUN
+USAGE = """usage: collshim run [--nccl] COMMAND...
 
 Runs COMMAND so that collshim serves PyTorch's "mpi" and "gloo" backends in it, and in every rank
-that it starts. For example:
+that it starts. With --nccl it serves "nccl" too. For example:
   collshim run accelerate launch train.py
   collshim run torchrun --nproc-per-node 2 train.py
+  collshim run --nccl torchrun --nproc-per-node 2 train.py
   mpirun -n 2 collshim run python train.py"""
 
 
 def prepare(command: list[str], environment: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
     """The command line and environment that `collshim run COMMAND...` becomes."""
+    mode = PLAIN  # also inside a run that has the flag
+    while command[:1] == ["--nccl"]:
+        mode, command = WITH_NCCL, command[1:]
     if command[:1] in (["-h"], ["--help"]):
         print(USAGE)
         sys.exit()
@@ -34,8 +39,12 @@ def prepare(command: list[str], environment: Mapping[str, str]) -> tuple[list[st
     if Path(command[0]).name in ("mpirun", "mpiexec"):
         command = [str(SHIMS / "forward-settings"), *command]
     path = f"{SHIMS}{os.pathsep}{environment.get('PATH', os.defpath)}"
-    return command, {**environment, "COLLSHIM_RUN": "1", "PATH": path}
+    return command, {**environment, "COLLSHIM_RUN": mode, "PATH": path}
 
 
 def is_active() -> bool:
-    return os.environ.get("COLLSHIM_RUN", "").strip() == "1"
+    return os.environ.get("COLLSHIM_RUN", "").strip() in (PLAIN, WITH_NCCL)
+
+
+def serves_nccl() -> bool:
+    return os.environ.get("COLLSHIM_RUN", "").strip() == WITH_NCCL
