@@ -87,7 +87,8 @@ def world_or_subgroup(options: Any) -> _world.Backend:
 @functools.cache  # a program may start and destroy its group many times
 def announce(size: int, backend: str, reason: str) -> None:
     ranks = "1 rank" if size == 1 else f"{size} ranks"
-    say(f"serving torch.distributed on {ranks} with {backend}: {reason}")
+    nccl = ", nccl included," if _run.serves_nccl() else ""
+    say(f"serving torch.distributed{nccl} on {ranks} with {backend}: {reason}")
 
 
 def backend_of(
