@@ -1,17 +1,13 @@
 """The bodies of torch's own distributed_test, on Gloo and on collshim. Needs expecttest."""
 
 import json
-import re
 
 import jobs
 
 RANKS = 3
 
-# Failures that only compare the backend's name, or the wording of a timeout, with Gloo's.
-NAME_OR_WORDING = re.compile(
-    r"""'(collshim:\w+|custom)' != 'gloo|does not match "collshim: collective #\d+ timed out"""
-)
-LEFT_BEHIND = "RuntimeError: barrier timeout"  # in the suite's own barrier, by a rank that failed
+# It wants DDP's log to name Gloo and count its threads, which torch reads from Gloo's own class.
+TEST_FOR_GLOOS_CLASS = {"test_ddp_logging_data_cpu"}
 
 
 def outcomes(launch, folder):
@@ -30,6 +26,4 @@ def test_passes_what_gloo_passes(tmp_path):
     failed = {name: ours[name] for name in expected if ours[name] != {"passed"}}
     print(f"Gloo passes {len(expected)} of {len(gloo)}, and collshim all but {len(failed)} of them")
     assert len(expected) > 100
-    for name, found in failed.items():
-        causes = [text for text in found - {"passed"} if LEFT_BEHIND not in text]
-        assert causes and all(map(NAME_OR_WORDING.search, causes)), (name, found)
+    assert failed.keys() == TEST_FOR_GLOOS_CLASS, failed

@@ -26,12 +26,6 @@ common.skip_if_small_worldsize = lambda test: test  # it wants 8 ranks, and the 
 suite = importlib.import_module("torch.testing._internal.distributed.distributed_test")
 SKIP_STATUSES = {skip.exit_code for skip in common.TEST_SKIPS.values()}
 
-if "COLLSHIM_RUN" in os.environ:  # profiler events carry the real backend's name
-    find_events = suite.get_profiling_event
-    suite.get_profiling_event = lambda name, *rest, **options: find_events(
-        name.replace("gloo:", "collshim:"), *rest, **options
-    )
-
 
 class Bodies(suite.TestDistBackend, suite.DistributedTest._DistTestBase):
     def __init__(self, name):
