@@ -213,6 +213,10 @@ collshim_status collshim_request_wait(collshim_request *request, double timeout)
  * which `seconds` above the group's timeout puts off by that much. */
 collshim_status collshim_request_wait_for(collshim_request *request, double seconds, bool *done);
 
+/* Gives a pending collective a deadline of its own, which holds whether or not anything waits for
+ * it. 0 fixes it at the group's present timeout. */
+collshim_status collshim_request_set_timeout(collshim_request *request, double timeout);
+
 /* Does not wait for the call. Once `*done` is true, returns the call's status. On finding that a
  * peer is gone, it may take a few seconds to put the report together. */
 collshim_status collshim_request_test(collshim_request *request, bool *done);

@@ -42,6 +42,24 @@ collshim_status collshim_request_wait_for(collshim_request *request, double seco
     return *done ? cs_request_result(request) : COLLSHIM_OK;
 }
 
+collshim_status collshim_request_set_timeout(collshim_request *request, double timeout) {
+    CS_TRY(check(request, "request_set_timeout"));
+    if (!(timeout >= 0)) {
+        return cs_error(COLLSHIM_ERROR_ARGUMENT,
+                        "request_set_timeout: the timeout is %g; give seconds, or 0 for the group's",
+                        timeout);
+    }
+    if (cs_is_transfer(request->summary.operation)) {
+        return cs_error(COLLSHIM_ERROR_ARGUMENT,
+                        "request_set_timeout: a send or receive has no deadline but its wait's");
+    }
+    if (!cs_request_done(request)) {
+        atomic_store(&((cs_collective *)request)->timeout,
+                     timeout > 0 ? timeout : cs_members_timeout(request->group));
+    }
+    return COLLSHIM_OK;
+}
+
 /* How long a program that polls is taken to have waited. */
 static const double POLLER_HAS_WAITED = 1e-3;
 

@@ -522,12 +522,40 @@ static void check_deadline_is_put_off(const member *self) {
     collshim_group_destroy(group);
 }
 
+/* A call keeps the deadline that it was given, below or above what the group's becomes. */
+static void check_own_deadline(const member *self, double own, double groups) {
+    collshim_group *group = doomed_copy(self);
+    collshim_request *request = NULL;
+    if (self->rank == 0) {
+        CHECK_OK(collshim_barrier(group, &request));
+        CHECK_ERROR(collshim_request_set_timeout(request, -1), COLLSHIM_ERROR_ARGUMENT, "-1");
+        CHECK_OK(collshim_request_set_timeout(request, own));
+        CHECK_OK(collshim_group_set_timeout(group, groups));
+    }
+    if (own > 0 && own < groups) {
+        if (request) {
+            CHECK_ERROR(collshim_request_wait(request, 0), COLLSHIM_ERROR_TIMEOUT, "100ms");
+        }
+    } else if (request) {
+        CHECK_OK(collshim_request_wait(request, 0));
+    } else {
+        sleep_for(0.4);
+        CHECK_OK(collshim_barrier(group, NULL));
+    }
+    collshim_request_destroy(request);
+    CHECK_OK(collshim_barrier(self->world, NULL));
+    collshim_group_destroy(group);
+}
+
 static void waits_that_run_out(member *self) {
     check_left_pending(self, COLLSHIM_OP_ALL_REDUCE, 4);
     check_left_pending(self, COLLSHIM_OP_ALL_REDUCE, 300000);
     check_left_pending(self, COLLSHIM_OP_RECV, 4);
     check_left_pending(self, COLLSHIM_OP_SEND, MIB);
     check_deadline_is_put_off(self);
+    check_own_deadline(self, 0.1, 60);
+    check_own_deadline(self, 60, 0.1);
+    check_own_deadline(self, 0, 0.1);
 }
 
 const scenario deadline_scenarios[] = {

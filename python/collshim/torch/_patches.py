@@ -1,4 +1,4 @@
-"""Every change that collshim makes to torch's internals."""
+"""What `import collshim.torch` changes in torch. _serving.py has what `collshim run` adds."""
 
 import functools
 import importlib
@@ -19,7 +19,6 @@ c10d: Any = dist.distributed_c10d
 
 
 def install() -> None:
-    """What `import collshim.torch` changes."""
     # torch refuses to register a second handler for a scheme.
     handlers = importlib.import_module("torch.distributed.rendezvous")._rendezvous_handlers
     handlers["env"] = _rendezvous.around(_rendezvous.guarded(handlers["env"]))
@@ -106,40 +105,3 @@ def skipped_on_mock(original: Callable[..., Any]) -> Callable[..., Any]:
         return original(*args, **kwargs)
 
     return receive_objects
-
-
-def serve_mpi_and_gloo() -> None:
-    """What `collshim run` changes as well. Groups keep the backend name that they asked for."""
-    c10d._MPI_AVAILABLE = True
-    original = c10d._new_process_group_helper
-    signature = inspect.signature(original)
-
-    @functools.wraps(original)
-    def new_process_group(*args: Any, **kwargs: Any) -> Any:
-        call = signature.bind(*args, **kwargs)
-        given = call.arguments
-        asked = given["backend"]
-        given["backend"] = redirect(asked)
-        if given["group_size"] == -1:  # under "mpi", torch skips its rendezvous
-            store, rank, size = _rendezvous.for_mpi(given["timeout"])
-            given.update(store=store, group_rank=rank, group_size=size)
-        group, store = original(*call.args, **call.kwargs)
-        if group in c10d._world.pg_map:
-            c10d._world.pg_map[group] = asked, store
-        return group, store
-
-    c10d._new_process_group_helper = new_process_group
-
-
-def redirect(backend: str) -> str:
-    """Replaces "mpi" and "gloo" in a name, or in a list such as "cpu:gloo,cuda:nccl"."""
-    served = (dist.Backend.MPI, dist.Backend.GLOO)
-    if backend in served:
-        return _backend.NAME
-    by_device = c10d.BackendConfig(backend).get_device_backend_map()
-    others = {device: name for device, name in by_device.items() if name not in served}
-    if others == by_device:
-        return backend
-    if not others:
-        return _backend.NAME
-    return ",".join(f"{device}:{others.get(device, _backend.NAME)}" for device in by_device)

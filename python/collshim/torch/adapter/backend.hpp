@@ -3,6 +3,7 @@
 
 #include "launcher.hpp"
 #include "sparse.hpp"
+#include "tensor_lists.hpp"
 
 namespace collshim_torch {
 
@@ -14,7 +15,10 @@ public:
     using Launcher::Launcher;
 
     WorkPtr allreduce(Tensors &tensors, const c10d::AllreduceOptions &opts) override {
-        return only(tensors).is_sparse() ? sum_sparse(tensors, opts)
+        if (tensors.size() != 1) {
+            reduce_locally(tensors, reduction_of(opts.reduceOp).redop);
+        }
+        return tensors[0].is_sparse() ? sum_sparse(tensors, opts)
                                          : all_reduce_each(OpType::ALLREDUCE, tensors, opts);
     }
 
@@ -44,20 +48,31 @@ public:
     WorkPtr broadcast(Tensors &tensors, const c10d::BroadcastOptions &opts) override {
         Operands operands;
         bool is_root = rank_ == opts.rootRank;
-        collshim_tensor buffer =
-            operands.output(only(tensors), {.read = is_root, .written = !is_root});
+        if (tensors.size() != 1) {
+            check_alike(tensors);
+            if (opts.rootTensor < 0 || opts.rootTensor >= std::ssize(tensors)) {
+                fail("there is no root tensor ", opts.rootTensor, " among ", tensors.size());
+            }
+            if (is_root) {
+                fill_all(tensors, tensors[opts.rootTensor]);
+            }
+        }
+        Operands::List buffers = operands.outputs(tensors, {.read = is_root, .written = !is_root});
         collshim_dtype dtype = operands.moved_dtype();
         return run({OpType::BROADCAST, "collshim:broadcast"}, opts, operands,
                    [&](auto *group, auto request) {
-                       return collshim_broadcast_coalesced(group, &buffer, 1, dtype, root(opts),
+                       return collshim_broadcast_coalesced(group, buffers.data(), buffers.size(), dtype, root(opts),
                                                            request);
                    });
     }
 
     WorkPtr allgather(TensorLists &outputs, Tensors &inputs,
                       const c10d::AllgatherOptions &opts) override {
+        if (inputs.size() != 1) {
+            return all_gather_several(outputs, inputs, opts);
+        }
         Operands operands;
-        collshim_tensor send = operands.input(only(inputs));
+        collshim_tensor send = operands.input(inputs[0]);
         Operands::List recv = operands.outputs(per_rank(only(outputs)));
         collshim_dtype dtype = operands.moved_dtype();
         return run({OpType::ALLGATHER, "collshim:all_gather"}, opts, operands,
@@ -283,8 +298,27 @@ private:
         }
         RECORD_USER_SCOPE(event_name("collshim:sparse_all_reduce"));
         pending_->wait_for_earlier_hooks();
-        with_handle([&](auto *group) { sparse_all_reduce(group, only(tensors)); });
+        for (const at::Tensor &tensor : tensors) {
+            with_handle([&](auto *group) { sparse_all_reduce(group, tensor); });
+        }
         return c10::make_intrusive<Batch>(ticket(++calls_, opts.timeout), OpType::_ALLREDUCE_SPARSE, std::vector<WorkPtr>{}, tensors);
+    }
+
+    // Each list of outputs gets rank 0's inputs, then rank 1's, and so on.
+    WorkPtr all_gather_several(const TensorLists &outputs, const Tensors &inputs,
+                               const c10d::AllgatherOptions &opts) {
+        check_alike(inputs);
+        check_paired(outputs.size(), inputs.size());
+        TensorLists by_rank(size_);
+        Tensors repeated;
+        for (const Tensors &list : outputs) {
+            check_paired(list.size(), size_ * inputs.size());
+            for (size_t i = 0; i < list.size(); i++) {
+                by_rank[i / inputs.size()].push_back(list[i]);
+            }
+            std::ranges::copy(inputs, std::back_inserter(repeated));
+        }
+        return allgather_coalesced(by_rank, repeated, opts);
     }
 
     WorkPtr gather_into(Operands &operands, const Operands::List &recv, const at::Tensor &input,

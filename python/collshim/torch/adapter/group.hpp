@@ -69,7 +69,9 @@ public:
         if (std::ranges::find(ranks, rank_) == ranks.end()) {
             return nullptr;
         }
-        return Forming::split(*this, ranks, options ? *options : *options_);
+        AnyBackend part = Forming::split(*this, ranks, options ? *options : *options_);
+        static_cast<Group &>(*part).name_events(event_prefix_);
+        return part;
     }
 
     // The ranks may come from several worlds, so they make a new one.
@@ -101,11 +103,17 @@ public:
         collshim_group_destroy(group);
     }
 
+    // Called before the group's first call. "gloo" makes "gloo:all_reduce" and so on.
+    void name_events(std::string prefix) {
+        event_prefix_ = std::move(prefix);
+    }
+
     bool has_pending_work() const {
         return pending_.use_count() > 1;
     }
 
 protected:
+    std::string event_prefix_ = "collshim";
     std::atomic<uint64_t> calls_ = 0;
     std::shared_ptr<HookOrder> pending_ = std::make_shared<HookOrder>(); // shared with each Work
 

@@ -54,11 +54,6 @@ public:
         return c10::make_intrusive<Batch>(ticket(calls_), c10d::OpType::COALESCED, std::move(works));
     }
 
-    // Called before the group's first call. "gloo" makes "gloo:all_reduce" and so on.
-    void name_events(std::string prefix) {
-        event_prefix_ = std::move(prefix);
-    }
-
 protected:
     Ticket ticket(uint64_t number, milliseconds timeout = c10d::kUnsetTimeout) {
         return {rank_, number, timeout.count() > 0 ? timeout : getBackendOptions()->timeout};
@@ -93,6 +88,8 @@ protected:
         auto call = std::make_shared<InFlight>();
         call->operands = std::move(operands);
         WorkPtr work = enlist(launch(operation, call, opts.timeout, staged));
+        // As on Gloo, a later change of the group's timeout leaves this call's alone.
+        check(collshim_request_set_timeout(call->request, seconds(opts.timeout)));
         if (wants_work(opts)) {
             return work;
         }
@@ -195,7 +192,6 @@ private:
     bool is_mock_ = false;
     SideStreams side_streams_;
     Outbox outbox_;
-    std::string event_prefix_ = "collshim";
     std::mutex batch_mutex_;
     std::optional<std::vector<WorkPtr>> batch_;
 };
