@@ -367,6 +367,11 @@ TORCH_LIBRARY_IMPL(_, PrivateUse1, library) {
     library.fallback(torch::CppFunction::makeFromBoxedFunction<on_cpu>());
 }
 
+// Or resolving a lazy view would copy it, and that copy would resolve it first.
+TORCH_LIBRARY_IMPL(aten, Conjugate, library) {
+    library.impl("_copy_from", torch::CppFunction::makeFallthrough());
+}
+
 TORCH_LIBRARY(slow, library) {
     library.def("stop_at", stop_at);
     library.def("stop_after_download", [](int64_t number, int64_t gate) {

@@ -34,6 +34,8 @@ KNOWN = {
     ),
     "abort() and shutdown() end the group. Gloo's do nothing.": r"call_after_(abort|shutdown)",
     "Ranks that give a collective different types get an error.": r"another_type_broadcast",
+    "A sparse all_reduce returns when it is done.": r"sparse_call_returns_at_once",
+    "A pending call's result is its outputs, as with NCCL.": r"Work.result of pending",
     "A synchronous call has no Work, as with NCCL.": r"work_of_a_synchronous_call",
     "A Work describes the call that was made. Gloo's describes those that it is built from.": (
         r"_get_op_type of (all_reduce_coalesced|all_gather_single|all_to_all_single)"

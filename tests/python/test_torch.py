@@ -12,6 +12,11 @@ def test_collectives(backend, check):
     jobs.assert_check_passed("collectives.py", check, backend, ranks=3)
 
 
+def test_outputs_that_overlap_draw_one_warning_from_each_rank():
+    job = jobs.run_checks("collectives.py", "shm", 3)
+    assert len(job.lines("overlap each other")) == 3, job.output
+
+
 @pytest.mark.parametrize("check", jobs.checks_in("operators.py"))
 def test_operators(check):
     jobs.assert_check_passed("operators.py", check, "shm", ranks=3)

@@ -363,6 +363,8 @@ def check_refusals_leave_the_group_usable(rank, size):
         "collshim: ": lambda: dist.all_gather_into_tensor(torch.zeros(size + 1), one),
         "does not fit": lambda: dist.all_to_all_single(one, one, [2, -1, 0], [2, -1, 0]),
         "coincide": lambda: dist.all_reduce(one.expand(3)),
+        "elements coincide": lambda: dist.all_reduce(torch.zeros(20).as_strided((4, 3), (2, 3))),
+        "one shape": lambda: dist.group.WORLD.allreduce([one, torch.zeros(2)]),
     }.items():
         if rank == 0:
             with raises(dist.DistBackendError, pattern):
@@ -370,6 +372,39 @@ def check_refusals_leave_the_group_usable(rank, size):
     tensor = values(rank, 5)
     dist.all_reduce(tensor)
     same(tensor, total(size, 5))
+
+
+def check_storage_that_was_resized(rank, size):
+    whole = torch.zeros(size * 4000)
+    for kept in (0, 100, 19996):
+        for view in (lambda x: x[1000:], lambda x: x[1000:].view(40, 100).t(), torch._neg_view):
+            tensor = view(torch.ones(5000))
+            tensor.untyped_storage().resize_(kept)
+            for call in (
+                dist.all_reduce,
+                functools.partial(dist.broadcast, src=0, async_op=True),
+                functools.partial(dist.all_gather_into_tensor, whole),
+                functools.partial(dist.isend, dst=(rank + 1) % size),
+                functools.partial(dist.irecv, src=(rank + 1) % size),
+                collshim.torch.all_reduce,
+            ):
+                with raises(RuntimeError, "storage"):
+                    call(tensor)
+    dist.barrier()
+
+
+def check_outputs_that_overlap_are_written_in_rank_order(rank, size):
+    for n, step in ((4, 2), (4, 0), (300_000, 1000)):
+        for call in (
+            lambda outputs, mine: dist.all_gather(outputs, mine),
+            lambda outputs, mine: dist.all_to_all(outputs, [mine] * size),
+            lambda outputs, mine: dist.all_gather_coalesced([[out] for out in outputs], [mine]),
+        ):
+            whole, expected = torch.zeros(2, n + (size - 1) * step)
+            call([whole[r * step :][:n] for r in range(size)], values(rank, n))
+            for r in range(size):
+                expected[r * step :][:n] = values(r, n)
+            same(whole, expected)
 
 
 def every_result(group, dtype):

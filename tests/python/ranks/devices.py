@@ -122,7 +122,7 @@ def check_result_is_there_once_polling_ends(rank, size):
 
 def check_coalesced_future(rank, size):
     inputs = [up(values(rank, LARGE)), up(values(rank, LARGE, dtype=torch.int64))]
-    future = dist.all_reduce_coalesced(inputs, async_op=True)
+    future = dist.group.WORLD.allreduce_coalesced(inputs).get_future()
     with side_stream():
         same(seen(future.wait()[1]), total(size, LARGE, dtype=torch.int64))
         same(seen(inputs[0]), total(size, LARGE))

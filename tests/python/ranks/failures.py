@@ -1,5 +1,6 @@
 """Failures that the process survives, on 3 ranks. Each one spoils a group of its own."""
 
+import contextlib
 import os
 import threading
 import time
@@ -104,9 +105,34 @@ def check_timeout_covers_making_the_group(rank, size):
     assert collshim.torch.info(group).timeout == 77
 
 
-def check_wait_timeout(rank, size):
-    group = dist.new_group()
-    expect_rank_one_missed(rank, group, lambda: dist.barrier(group, async_op=True).wait(SHORT))
+def check_wait_that_runs_out_leaves_its_call_pending(rank, size):
+    group, tensor, message = dist.new_group(), values(rank, 4), torch.zeros(2)
+    if rank == 1:
+        dist.barrier()
+        dist.send(values(1, 2), 0, group)
+    works = [dist.all_reduce(tensor, group=group, async_op=True)]
+    if rank == 0:
+        works.append(dist.irecv(message, 1, group))
+    if rank != 1:
+        for work in 2 * works:
+            with raises(DistBackendError, "Timed out waiting 50ms", "timed out", "timeout"):
+                work.wait(SHORT / 10)
+        dist.barrier()
+    assert all(work.wait(timedelta(minutes=1)) for work in works)
+    same(tensor, total(size, 4))
+    same(message, values(1, 2) * (rank == 0))
+
+
+def check_group_timeout_ends_a_loop_of_short_waits(rank, size):
+    def poll():
+        work = dist.barrier(group, async_op=True)
+        while not work.is_completed():
+            with contextlib.suppress(DistBackendError):
+                work.wait(SHORT / 10)
+        work.wait()
+
+    group = dist.new_group(timeout=SHORT)
+    expect_rank_one_missed(rank, group, poll)
 
 
 def check_call_timeout(rank, size):

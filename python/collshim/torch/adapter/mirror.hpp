@@ -53,14 +53,14 @@ public:
             host_.view(device_.sizes())
                 .copy_(device_.resolve_conj().resolve_neg(), /*non_blocking=*/true);
         }
-        pieces_[piece].arrival = event_on(current_stream(device_.device()));
+        pieces_[piece].arrival = Event(current_stream(device_.device()));
     }
 
     bool has_arrived(size_t offset, size_t bytes) {
         for (size_t piece = offset / piece_bytes(); piece * piece_bytes() < offset + bytes;
              piece++) {
-            std::optional<c10::Event> &arrival = pieces_[piece].arrival;
-            if (arrival && !arrival->query()) {
+            std::optional<Event> &arrival = pieces_[piece].arrival;
+            if (arrival && !arrival->has_happened()) {
                 return false;
             }
             arrival.reset();
@@ -109,7 +109,7 @@ private:
     static constexpr int64_t most_pieces = 32;
 
     struct Piece {
-        std::optional<c10::Event> arrival; // until it is known to have happened
+        std::optional<Event> arrival; // until it is known to have happened
         size_t final_bytes = 0;
         bool is_up = false;
     };

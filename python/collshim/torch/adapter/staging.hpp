@@ -36,7 +36,7 @@ public:
         for (const Entry &entry : entries_) {
             c10::Device device = entry.mirror.device().device();
             if (!routes_.contains(device)) {
-                routes_.emplace(device, Route{streams.on(device), event_on(current_stream(device))});
+                routes_.emplace(device, Route{streams.on(device), Event(current_stream(device))});
             }
             record_stream(entry.mirror.device(), routes_.at(device).stream);
         }
@@ -76,7 +76,7 @@ public:
     void close() {
         for (auto &[device, route] : routes_) {
             if (begun_ && !route.done) {
-                route.done = event_on(route.stream);
+                route.done = Event(route.stream);
             }
         }
     }
@@ -84,14 +84,14 @@ public:
     // The next two are for after close().
     bool is_over() const {
         return std::ranges::all_of(routes_, [](const auto &entry) {
-            return !entry.second.done || entry.second.done->query();
+            return !entry.second.done || entry.second.done->has_happened();
         });
     }
 
     void hold_current_streams() const {
         for (const auto &[device, route] : routes_) {
             if (route.done) {
-                route.done->block(current_stream(device));
+                route.done->hold(current_stream(device));
             }
         }
     }
@@ -105,8 +105,8 @@ private:
 
     struct Route {
         c10::Stream stream;
-        c10::Event ready; // the caller's earlier work
-        std::optional<c10::Event> done = std::nullopt;
+        Event ready; // the caller's earlier work
+        std::optional<Event> done = std::nullopt;
     };
 
     // An error is kept, since one of the hooks cannot return it.
@@ -138,7 +138,7 @@ private:
     void begin() {
         begun_ = true;
         for (const auto &[device, route] : routes_) {
-            route.ready.block(route.stream);
+            route.ready.hold(route.stream);
         }
         std::multimap<int64_t, std::pair<Mirror *, size_t>> by_need;
         for (auto &[mirror, access] : entries_) {
@@ -149,7 +149,6 @@ private:
         }
         auto streams = on_side_streams();
         for (auto [need, next] : by_need) {
-            c10::DeviceGuard device(next.first->device().device());
             next.first->download(next.second);
         }
         for (const auto &[device, route] : routes_) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ATen/ATen.h>
+#include <c10/core/DeviceGuard.h>
 #include <c10/core/Event.h>
 #include <c10/core/StreamGuard.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
@@ -21,14 +22,34 @@ inline c10::Stream current_stream(c10::Device device) {
 }
 
 inline c10::Stream pool_stream(c10::Device device, bool urgent = true) {
+    c10::DeviceGuard selected(device);
     return c10::impl::VirtualGuardImpl(device.type()).getStreamFromGlobalPool(device, urgent);
 }
 
-inline c10::Event event_on(c10::Stream stream) {
-    c10::Event event(stream.device_type());
-    event.record(stream);
-    return event;
-}
+// The end of a stream's work so far. Each use selects its device, since on a thread of ours CUDA
+// would otherwise open a context on GPU 0.
+class Event {
+public:
+    explicit Event(c10::Stream stream) : device_(stream.device()), event_(stream.device_type()) {
+        c10::DeviceGuard selected(device_);
+        event_.record(stream);
+    }
+
+    bool has_happened() const {
+        c10::DeviceGuard selected(device_);
+        return event_.query();
+    }
+
+    // Has `stream` wait for it.
+    void hold(c10::Stream stream) const {
+        c10::DeviceGuard selected(device_);
+        event_.block(stream);
+    }
+
+private:
+    c10::Device device_;
+    c10::Event event_;
+};
 
 // Keeps the allocator from reusing the tensor's memory before the stream is done with it.
 inline void record_stream(const at::Tensor &tensor, c10::Stream stream) {

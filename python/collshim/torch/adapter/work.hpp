@@ -71,6 +71,7 @@ public:
         return c10d::Work::wait();
     }
 
+    // The base class's wait() calls it with its lock held.
     void synchronize() override {
         if (has_concluded()) {
             hold_current_streams();
@@ -110,6 +111,9 @@ private:
     }
 
     bool completes_within(milliseconds timeout) {
+        if (is_concluded_) {
+            return true;
+        }
         bool done = false;
         collshim_status status =
             timeout.count() > 0 ? collshim_request_wait_for(call_->request, seconds(timeout), &done)
@@ -117,7 +121,7 @@ private:
         if (done || status != COLLSHIM_OK) {
             conclude(status);
         }
-        return c10d::Work::isCompleted();
+        return is_concluded_;
     }
 
     void hold_current_streams() const {
@@ -140,6 +144,7 @@ private:
             }
             pending_.reset();
             finish(error);
+            is_concluded_ = true;
         });
     }
 
@@ -163,6 +168,7 @@ private:
     std::weak_ptr<HookOrder> order_;
     std::shared_ptr<void> pending_;
     std::once_flag concluded_;
+    std::atomic<bool> is_concluded_ = false;
     std::once_flag future_made_;
     std::atomic<bool> future_deferred_ = false; // to a completion thread
     std::atomic<bool> resolving_ = false;
