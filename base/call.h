@@ -36,8 +36,8 @@ typedef struct cs_call {
     bool agreed; /* an earlier part of the call has compared all ranks' signatures */
     cs_side send;
     cs_side recv;
-    cs_reduction reduction; /* over all ranks, or on two levels over a node's ranks */
-    cs_reduction across;    /* on a network: over the nodes' results */
+    cs_reduction reduction;           /* over all ranks, or on two levels over a node's ranks */
+    cs_reduction across;              /* on a network: over the nodes' results */
     const struct cs_staging *staging; /* NULL unless the sides stand in for a device's memory */
 } cs_call;
 

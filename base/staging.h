@@ -1,5 +1,6 @@
-/* Keeps a call in step with the copies that bring its input from a device and take its output there.
- * Each function acts on one piece of every part, and does nothing for a call that is not staged. */
+/* Keeps a call in step with the copies that bring its input from a device and take its output
+ * there. Each function acts on one piece of every part, and does nothing for a call that is not
+ * staged. */
 #ifndef CS_BASE_STAGING_H
 #define CS_BASE_STAGING_H
 

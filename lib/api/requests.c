@@ -45,9 +45,9 @@ collshim_status collshim_request_wait_for(collshim_request *request, double seco
 collshim_status collshim_request_set_timeout(collshim_request *request, double timeout) {
     CS_TRY(check(request, "request_set_timeout"));
     if (!(timeout >= 0)) {
-        return cs_error(COLLSHIM_ERROR_ARGUMENT,
-                        "request_set_timeout: the timeout is %g; give seconds, or 0 for the group's",
-                        timeout);
+        return cs_error(
+            COLLSHIM_ERROR_ARGUMENT,
+            "request_set_timeout: the timeout is %g; give seconds, or 0 for the group's", timeout);
     }
     if (cs_is_transfer(request->summary.operation)) {
         return cs_error(COLLSHIM_ERROR_ARGUMENT,

@@ -14,8 +14,8 @@ typedef struct cs_queue {
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t changed;
     TAILQ_HEAD(, cs_collective) line;
-    cs_chore chore;  /* runs the line until it is empty */
-    bool has_worker; /* the chore is posted or running */
+    cs_chore chore;     /* runs the line until it is empty */
+    bool has_worker;    /* the chore is posted or running */
     atomic_bool closed; /* may be read without the lock */
 } cs_queue;
 

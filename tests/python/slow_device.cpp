@@ -297,7 +297,8 @@ at::Tensor copy_from(const at::Tensor &from, const at::Tensor &to, bool non_bloc
         count(pageable ? "pageable" : to.is_cpu() ? "down" : "up", to.nbytes());
     }
     if (crosses && !pageable) {
-        if (count(to.is_cpu() ? "downloads" : "uploads") - 1 == books.gated_download && to.is_cpu()) {
+        if (count(to.is_cpu() ? "downloads" : "uploads") - 1 == books.gated_download &&
+            to.is_cpu()) {
             stop_at(books.download_gate);
         }
         count(current == 0 ? "on the default stream" : "on other streams");

@@ -128,6 +128,6 @@ def test_known_difference_is_still_one(reason):
 
 @newest_torch
 @pytest.mark.parametrize("check", jobs.checks_in("parity_splits.py"))
-@pytest.mark.parametrize("backend", ["shm", "mpi", "gloo"])
+@pytest.mark.parametrize("backend", ["shm", "shm+mpi", "gloo"])
 def test_split_and_merge(backend, check):
     jobs.assert_check_passed("parity_splits.py", check, backend, ranks=RANKS)

@@ -70,6 +70,11 @@ def present_as_asked(group: Any, asked: str, replaced: dict[str, str]) -> None:
     world = c10d._world
     world.pg_map[group] = asked, world.pg_map[group][1]
     device = "cpu" if "cpu" in replaced else next(iter(replaced))
+    actual = c10d.BackendConfig(world.pg_backend_config[group]).get_device_backend_map()
+    world.pg_backend_config[group] = ",".join(
+        f"{kind}:{replaced.get(kind, replaced[device]) if name == _backend.NAME else name}"
+        for kind, name in actual.items()
+    )
     backend = group._get_backend(torch.device(device))
     adapter().name_events(replaced[device], getattr(backend, "wrapped_pg", backend))
     # In torch 2.13, a device mesh takes it for granted that a group bound to a GPU can split.

@@ -34,6 +34,7 @@ class StoreExchange:
         self.size = size
         self.round = 0
         self.absent: list[int] = []
+        self.is_rival = False  # another process came first as this rank
         watch()
 
     @property
@@ -57,7 +58,7 @@ class StoreExchange:
             contextlib.suppress(dist.DistError),
             cut_off_after(innermost(self.lobby), LINGER_SECONDS),
         ):
-            if self.prefix:
+            if self.prefix and not self.is_rival:
                 self.store.add("left", 1)
             while self.prefix and self.rank == 0 and time.monotonic() < deadline:
                 if self.store.add("left", 0) >= self.size - len(self.absent):
@@ -68,7 +69,8 @@ class StoreExchange:
         deadline = time.monotonic() + timeout
         if self.round == 0:
             self.prefix = secrets.token_hex(8) if self.rank == 0 else self.enter(deadline, timeout)
-            if self.store.add(f"claims/{self.rank}", 1) > 1:
+            self.is_rival = self.store.add(f"claims/{self.rank}", 1) > 1
+            if self.is_rival:
                 self.store.set("rival", str(self.rank))
                 self.refuse_rivals()
         self.round += 1

@@ -19,13 +19,14 @@ public:
             reduce_locally(tensors, reduction_of(opts.reduceOp).redop);
         }
         return tensors[0].is_sparse() ? sum_sparse(tensors, opts)
-                                         : all_reduce_each(OpType::ALLREDUCE, tensors, opts);
+                                      : all_reduce_each(OpType::ALLREDUCE, tensors, opts);
     }
 
     WorkPtr allreduce_coalesced(Tensors &tensors,
                                 const c10d::AllreduceCoalescedOptions &opts) override {
         return by_type(tensors, [&](size_t first, size_t count) {
-            return all_reduce_each(OpType::ALLREDUCE_COALESCED, {tensors.data() + first, count}, opts);
+            return all_reduce_each(OpType::ALLREDUCE_COALESCED, {tensors.data() + first, count},
+                                   opts);
         });
     }
 
@@ -35,7 +36,8 @@ public:
 
     WorkPtr reduce(Tensors &tensors, const c10d::ReduceOptions &opts) override {
         Operands operands;
-        collshim_tensor buffer = operands.output(only(tensors), {.read = true, .written = rank_ == opts.rootRank});
+        collshim_tensor buffer =
+            operands.output(only(tensors), {.read = true, .written = rank_ == opts.rootRank});
         collshim_dtype dtype = operands.reduced_dtype();
         Reduction by = reduction_of(opts.reduceOp);
         return run({OpType::REDUCE, "collshim:reduce"}, opts, operands,
@@ -61,8 +63,8 @@ public:
         collshim_dtype dtype = operands.moved_dtype();
         return run({OpType::BROADCAST, "collshim:broadcast"}, opts, operands,
                    [&](auto *group, auto request) {
-                       return collshim_broadcast_coalesced(group, buffers.data(), buffers.size(), dtype, root(opts),
-                                                           request);
+                       return collshim_broadcast_coalesced(group, buffers.data(), buffers.size(),
+                                                           dtype, root(opts), request);
                    });
     }
 
@@ -301,7 +303,8 @@ private:
         for (const at::Tensor &tensor : tensors) {
             with_handle([&](auto *group) { sparse_all_reduce(group, tensor); });
         }
-        return c10::make_intrusive<Batch>(ticket(++calls_, opts.timeout), OpType::_ALLREDUCE_SPARSE, std::vector<WorkPtr>{}, tensors);
+        return c10::make_intrusive<Batch>(ticket(++calls_, opts.timeout), OpType::_ALLREDUCE_SPARSE,
+                                          std::vector<WorkPtr>{}, tensors);
     }
 
     // Each list of outputs gets rank 0's inputs, then rank 1's, and so on.
@@ -332,13 +335,14 @@ private:
                    });
     }
 
-    // As with Gloo, a message may be shorter than the tensor that receives it, or have another type.
+    // As with Gloo, a message may be shorter than the tensor that receives it, or have another
+    // type.
     WorkPtr receive(Operation operation, const at::Tensor &tensor, int source, int tag) {
         auto call = std::make_shared<InFlight>();
         collshim_tensor buffer = call->operands.output(tensor);
         return run_receive(operation, call, [&](auto *group, auto request) {
             return collshim_recv_any_type(group, &buffer, call->operands.moved_dtype(), source, tag,
-                                         &call->message, request);
+                                          &call->message, request);
         });
     }
 

@@ -8,8 +8,7 @@ namespace collshim_torch {
 class Batch : public CallWork {
 public:
     Batch(Ticket ticket, c10d::OpType type, std::vector<WorkPtr> works, Tensors result = {})
-        : CallWork(ticket, type), works_(std::move(works)),
-          result_(std::move(result)) {}
+        : CallWork(ticket, type), works_(std::move(works)), result_(std::move(result)) {}
 
     bool isCompleted() override {
         return std::ranges::all_of(works_, [](auto &work) { return work->isCompleted(); });

@@ -30,9 +30,10 @@ inline c10::intrusive_ptr<Future> future_of(const Tensors &result) {
 }
 
 [[noreturn]] inline void fail_pending(milliseconds timeout) {
-    fail("Timed out waiting ", timeout.count(),
-         "ms. Operation timed out for this wait alone: after its timeout the call is still pending, "
-         "and may be waited for again.");
+    fail(
+        "Timed out waiting ", timeout.count(),
+        "ms. Operation timed out for this wait alone: after its timeout the call is still pending, "
+        "and may be waited for again.");
 }
 
 // A call's place in its group.
@@ -60,7 +61,9 @@ public:
     c10::intrusive_ptr<Future> getFutureResult() {
         constexpr int success = 0, communication_error = 2; // of c10d::WorkResult
         return getFuture()->then(
-            [](Future &done) { return c10::IValue(done.hasError() ? communication_error : success); },
+            [](Future &done) {
+                return c10::IValue(done.hasError() ? communication_error : success);
+            },
             c10::IntType::get());
     }
 

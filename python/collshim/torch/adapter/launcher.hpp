@@ -51,7 +51,8 @@ public:
     WorkPtr endCoalescing() override {
         std::lock_guard lock(batch_mutex_);
         auto works = std::exchange(batch_, std::nullopt).value_or(std::vector<WorkPtr>{});
-        return c10::make_intrusive<Batch>(ticket(calls_), c10d::OpType::COALESCED, std::move(works));
+        return c10::make_intrusive<Batch>(ticket(calls_), c10d::OpType::COALESCED,
+                                          std::move(works));
     }
 
 protected:
@@ -156,7 +157,8 @@ private:
         with_handle([&](auto *group) { check(start(group, &call->request)); });
         std::string title = event_name(operation.title);
         operation.title = title.c_str(); // the profiler copies it
-        auto work = c10::make_intrusive<Work>(ticket(++calls_, timeout), operation, call, timeout, pending_);
+        auto work = c10::make_intrusive<Work>(ticket(++calls_, timeout), operation, call, timeout,
+                                              pending_);
         work->started();
         return work;
     }

@@ -95,8 +95,7 @@ public:
 
     // The other elements keep their values.
     void upload_first(int64_t count) const {
-        at::Tensor dense =
-            is_plain() ? device_ : device_.resolve_conj().resolve_neg().contiguous();
+        at::Tensor dense = is_plain() ? device_ : device_.resolve_conj().resolve_neg().contiguous();
         dense.view(-1).narrow(0, 0, count).copy_(host_.narrow(0, 0, count), /*non_blocking=*/true);
         if (!is_plain()) {
             device_.copy_(dense);

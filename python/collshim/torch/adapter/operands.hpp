@@ -195,9 +195,10 @@ private:
         size_t offset = tensor.storage_offset() * tensor.itemsize();
         void *data = bytes > 0 ? tensor.data_ptr() : nullptr;
         collshim_tensor described =
-            tensor.is_contiguous() ? collshim_dense(data, tensor.numel())
-                                   : collshim_strided(data, static_cast<int>(tensor.dim()),
-                                                      tensor.sizes().data(), tensor.strides().data());
+            tensor.is_contiguous()
+                ? collshim_dense(data, tensor.numel())
+                : collshim_strided(data, static_cast<int>(tensor.dim()), tensor.sizes().data(),
+                                   tensor.strides().data());
         described.storage_offset = offset;
         described.storage_bytes = bytes;
         return described;

@@ -38,8 +38,7 @@ inline void sparse_all_reduce(collshim_group *group, const at::Tensor &tensor) {
     }
     at::Tensor indices = gather_rows(group, mine._indices().t(), entries).t();
     at::Tensor values = gather_rows(group, mine._values(), entries);
-    at::Tensor sum = at::_sparse_coo_tensor_unsafe(indices, values, mine.sizes(),
-                                                   mine.options());
+    at::Tensor sum = at::_sparse_coo_tensor_unsafe(indices, values, mine.sizes(), mine.options());
     tensor.copy_(sum.coalesce().to(tensor.device()));
     if (has_streams(tensor)) { // its Work orders no stream
         current_stream(tensor.device()).synchronize();

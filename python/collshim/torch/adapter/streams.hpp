@@ -63,8 +63,9 @@ public:
     c10::Stream on(c10::Device device) {
         std::lock_guard lock(mutex_);
         auto found = streams_.find(device);
-        return found != streams_.end() ? found->second
-                                       : streams_.emplace(device, pool_stream(device)).first->second;
+        return found != streams_.end()
+                   ? found->second
+                   : streams_.emplace(device, pool_stream(device)).first->second;
     }
 
 private:
