@@ -179,6 +179,10 @@ collshim_status collshim_group_begin_destroy(collshim_group *group);
  * in it. `reason` may be NULL. The group must still be destroyed. */
 collshim_status collshim_group_abort(collshim_group *group, const char *reason);
 
+/* COLLSHIM_OK, or the error with which the group has failed. It sends nothing, and does not wait.
+ */
+collshim_status collshim_group_status(collshim_group *group);
+
 /* A blocking collective that makes the group eager, for good. On one node, a rank that only sends
  * in a call of up to 4 KiB then returns without waiting: the root of a broadcast or scatter, and
  * the others in a gather or reduce. It may get 64 calls ahead, so a mismatch can show that many

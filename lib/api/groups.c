@@ -83,6 +83,11 @@ collshim_status collshim_group_abort(collshim_group *group, const char *reason) 
     return COLLSHIM_OK;
 }
 
+collshim_status collshim_group_status(collshim_group *group) {
+    CS_TRY(cs_group_check_handle(group, "group_status"));
+    return cs_members_check(&group->members);
+}
+
 collshim_status collshim_group_set_timeout(collshim_group *group, double timeout) {
     CS_TRY(cs_group_check_handle(group, "group_set_timeout"));
     if (!(timeout > 0)) {

@@ -107,6 +107,7 @@ struct Books {
     std::set<int64_t> open_gates;
     std::atomic<int64_t> gated_download = -1;
     std::atomic<int64_t> download_gate = -1;
+    std::atomic<bool> is_broken = false; // as after an illegal access
     std::map<const char *, size_t> pinned;
     std::multimap<size_t, char *> spare_pinned;
 } &books = *new Books;
@@ -202,6 +203,7 @@ struct Guard : c10::impl::NoOpDeviceGuardImpl<type> {
 
     // As with CUDA, each priority has a pool of its own.
     c10::Stream getStreamFromGlobalPool(c10::Device /*on*/, bool urgent) const override {
+        TORCH_CHECK(std::getenv("SLOW_DEVICE_HAS_NO_POOL") == nullptr, "there is no pool");
         static std::atomic<int> taken[2];
         int half = pool_size / 2;
         return c10::Stream(c10::Stream::UNSAFE, device, 1 + urgent * half + taken[urgent]++ % half);
@@ -217,6 +219,7 @@ struct Guard : c10::impl::NoOpDeviceGuardImpl<type> {
 
     void record(void **event, const c10::Stream &stream, c10::DeviceIndex /*on*/,
                 c10::EventFlag /*flag*/) const override {
+        TORCH_CHECK(!books.is_broken, "the device is broken");
         delete static_cast<Event *>(std::exchange(*event, new Event(stream.id())));
     }
 
@@ -384,5 +387,6 @@ TORCH_LIBRARY(slow, library) {
         books.open_gates.insert(gate);
         books.opened.notify_all();
     });
+    library.def("set_broken", [](bool is_broken) { books.is_broken = is_broken; });
     library.def("count", [](const std::string &what) { return count(what, 0); });
 }

@@ -116,6 +116,7 @@ void check_stays_failed(collshim_group *group, collshim_status status) {
     char *first = strdup(collshim_last_error());
     CHECK(first);
     double start = seconds_now();
+    CHECK_ERROR(collshim_group_status(group), status, NULL);
     for (collshim_operation operation = 0; collshim_operation_name(operation); operation++) {
         trial call = {.operation = operation,
                       .dtype = COLLSHIM_INT32,

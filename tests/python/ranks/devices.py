@@ -3,6 +3,9 @@
 import contextlib
 import copy
 import functools
+import os
+import signal
+import threading
 import time
 from datetime import timedelta
 
@@ -156,9 +159,13 @@ def check_only_inputs_go_down_and_only_outputs_up(rank, size):
 
 def check_pinned_memory_is_reused(rank, size):
     tensor = up(values(rank, 777))
+    kept = []
     with counting("pinned blocks") as counts:
         for _ in range(10):
             dist.broadcast(tensor, 0)
+            seen(tensor)
+            kept.append(dist.broadcast(tensor, 0, async_op=True))
+            kept[-1].wait()
             seen(tensor)
     assert counts["pinned blocks"] <= 2, counts
 
@@ -208,6 +215,52 @@ def check_tensor_that_is_dropped_in_flight(rank, size):
         if rank == 0:
             dist.recv(tensor := blank(LARGE), 1)
             same(seen(tensor), values(1, LARGE))
+
+
+@contextlib.contextmanager
+def no_copy_starts(group):
+    """The group's calls within the block wait in line behind one that is held up."""
+    tensor = up(torch.zeros(1))
+    with side_stream(), contextlib.ExitStack() as stack:
+        stack.enter_context(busy_stream())
+        dist.all_reduce(tensor, group=group, async_op=True)
+        held = stack.pop_all()
+    with held:
+        yield
+
+
+def check_tensor_that_changes_in_flight(rank, size):
+    def swap(tensor):
+        tensor.data = blank(2)
+
+    for change in (swap, torch.Tensor.t_):
+        tensor = up(values(rank, 3, 4))
+        alias = tensor.detach()
+        with no_copy_starts(dist.group.WORLD):
+            work = dist.all_reduce(tensor, async_op=True)
+            change(tensor)
+        work.wait()
+        same(seen(alias), total(size, 3, 4))
+
+
+def check_storage_that_is_freed_in_flight(rank, size):
+    group, tensor = dist.new_group(), up(values(rank, LARGE))
+    with raises(RuntimeError, "resized while its call was pending"):
+        with no_copy_starts(group):
+            work = dist.all_reduce(tensor, group=group, async_op=True)
+            tensor.untyped_storage().resize_(0)
+        work.wait()
+
+
+def check_device_that_breaks_fails_the_future(rank, size):
+    group = dist.new_group()
+    with raises(RuntimeError, "the device is broken"), contextlib.ExitStack() as stack:
+        with no_copy_starts(group):
+            future = dist.all_reduce(up(values(rank, 5)), group=group, async_op=True).get_future()
+            stack.callback(torch.ops.slow.set_broken, False)
+            dist.barrier()
+            torch.ops.slow.set_broken(True)
+        future.wait()
 
 
 def check_strided_and_conjugated_views(rank, size):
@@ -284,6 +337,56 @@ def check_stream_that_never_gets_there_times_out(rank, size):
         if rank == 0:
             stack.enter_context(busy_stream())
         dist.all_reduce(tensor, group=group)
+
+
+def check_stream_that_never_reaches_a_later_input_times_out(rank, size):
+    group, tensors = dist.new_group(), [values(rank, 5), up(values(rank, 5))]
+    with raises(DistBackendError, "(?i)timed out"), contextlib.ExitStack() as stack:
+        if rank == 0:
+            group._get_backend(DEVICE).set_timeout(timedelta(seconds=0.3))
+            stack.enter_context(busy_stream())
+        group._get_backend(DEVICE).allreduce_coalesced(tensors).wait()
+
+
+def expect_held_send_to_end(rank, cause, ours, theirs):
+    group, tensor = dist.new_group([0, 1]), up(values(rank, 5))
+    if rank == 0:
+        with busy_stream(), ours:
+            cause(group._get_backend(DEVICE))
+            dist.send(tensor, 1, group)
+    elif rank == 1:
+        with raises(DistBackendError, theirs):
+            dist.recv(tensor, 0, group)
+
+
+def check_held_send_times_out(rank, size):
+    def shorten(backend):
+        backend.set_timeout(timedelta(seconds=0.3))
+
+    expect_held_send_to_end(rank, shorten, raises(DistBackendError, "Timed out"), "Timed out")
+
+
+def check_held_send_ends_with_its_group(rank, size):
+    def abort(backend):
+        threading.Timer(0.2, backend.abort).start()
+
+    expect_held_send_to_end(rank, abort, raises(DistBackendError, "aborted"), "aborted")
+
+
+def check_held_send_ends_on_ctrl_c(rank, size):
+    def interrupt(backend):
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+        threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+
+    expect_held_send_to_end(rank, interrupt, raises(KeyboardInterrupt), "interrupted")
+
+
+def check_profiler_shows_one_event_for_a_send(rank, size):
+    tensor = up(values(rank, 5))
+    with torch.autograd.profiler.profile() as profile:
+        if rank < 2:
+            (dist.recv if rank else dist.send)(tensor, 1 - rank)
+    assert [event.name for event in profile.function_events].count("collshim:send") == (rank == 0)
 
 
 def train(model, batches):

@@ -49,16 +49,11 @@ public:
         }
         auto joined = future_of(result());
         c10::collectAll(futures)->addCallback([joined, futures, tensors = result()](Future &) {
-            auto streams = on_pool_streams(joined->devices());
-            try {
+            complete_after(*joined, tensors, [&] {
                 for (c10::intrusive_ptr<Future> future : futures) {
                     future->waitAndThrow(); // only orders the streams, if all went well
                 }
-            } catch (const std::exception &) {
-                joined->setError(std::current_exception());
-                return;
-            }
-            joined->markCompleted(tensors);
+            });
         });
         return joined;
     }

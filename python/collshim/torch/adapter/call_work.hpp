@@ -29,6 +29,19 @@ inline c10::intrusive_ptr<Future> future_of(const Tensors &result) {
     return c10::make_intrusive<Future>(c10::ListType::ofTensors(), std::move(devices));
 }
 
+// Completes `future` on streams that `hold()` has had wait for the result, or else fails it. After
+// some errors, every later use of a device throws.
+template <typename Hold> void complete_after(Future &future, const Tensors &result, Hold hold) {
+    std::exception_ptr error = error_of([&] {
+        auto streams = on_pool_streams(future.devices());
+        hold();
+        future.markCompleted(result);
+    });
+    if (error) {
+        future.setErrorIfNeeded(error);
+    }
+}
+
 [[noreturn]] inline void fail_pending(milliseconds timeout) {
     fail(
         "Timed out waiting ", timeout.count(),

@@ -17,4 +17,14 @@ inline void check(collshim_status status) {
     }
 }
 
+// What `step` throws, or null.
+template <typename Step> std::exception_ptr error_of(Step step) {
+    try {
+        step();
+        return nullptr;
+    } catch (const std::exception &) {
+        return std::current_exception();
+    }
+}
+
 } // namespace collshim_torch

@@ -128,21 +128,33 @@ protected:
             return enlist(launch(operation, call, c10d::kUnsetTimeout, start));
         }
         if (staging != nullptr) {
-            SideStreams own;
-            staging->follow_current_streams(own);
+            staging->follow_current_streams(send_streams_);
             staging->download();
+            staging->close();
         }
         auto self = c10::intrusive_ptr<Launcher>::reclaim_copy(this);
-        return enlist(outbox_.add(ticket(calls_ + 1), staging, [=, pending = pending_] {
-            return self->launch(operation, call, c10d::kUnsetTimeout, start);
+        auto work = c10::make_intrusive<DeferredSend>(
+            ticket(calls_ + 1), event_name(operation.title).c_str(), call->operands.read(),
+            [weak = c10::weak_intrusive_ptr<Launcher>(self)] {
+                if (auto group = weak.lock()) {
+                    group->abort_because("it was interrupted");
+                }
+            });
+        return enlist(outbox_.add(work, [=, timeout = work->getTimeout(), pending = pending_] {
+            if (staging != nullptr) {
+                self->await_download(*staging, timeout);
+            }
+            return self->launch({operation.type, nullptr}, call, c10d::kUnsetTimeout, start);
         }));
     }
 
     template <typename Start>
     WorkPtr run_receive(Operation operation, const std::shared_ptr<InFlight> &call, Start start) {
         if (Staging *staging = call->operands.staging()) {
-            SideStreams own;
-            staging->follow_current_streams(own, is_mock_);
+            staging->follow_current_streams(receive_streams_, is_mock_);
+            if (is_mock_) {
+                staging->download();
+            }
             call->operands.then([staging, message = &call->message] {
                 staging->upload_first(static_cast<int64_t>(message->count));
             });
@@ -151,12 +163,29 @@ protected:
     }
 
 private:
+    // An event's own wait would spin, and hear neither the deadline nor the group's failure.
+    void await_download(const Staging &staging, milliseconds timeout) {
+        auto start = std::chrono::steady_clock::now();
+        while (!staging.is_over()) {
+            if (std::chrono::duration_cast<milliseconds>(std::chrono::steady_clock::now() - start) >
+                timeout) {
+                abort_because(
+                    "Timed out: its device's stream did not reach a send within the timeout");
+            }
+            with_handle([](auto *group) { check(collshim_group_status(group)); });
+            std::this_thread::sleep_for(std::chrono::microseconds(50));
+        }
+    }
+
     template <typename Start>
     WorkPtr launch(Operation operation, const std::shared_ptr<InFlight> &call, milliseconds timeout,
                    Start start) {
         with_handle([&](auto *group) { check(start(group, &call->request)); });
-        std::string title = event_name(operation.title);
-        operation.title = title.c_str(); // the profiler copies it
+        std::string title; // the profiler copies it
+        if (operation.title != nullptr) {
+            title = event_name(operation.title);
+            operation.title = title.c_str();
+        }
         auto work = c10::make_intrusive<Work>(ticket(++calls_, timeout), operation, call, timeout,
                                               pending_);
         work->started();
@@ -193,6 +222,9 @@ private:
 
     bool is_mock_ = false;
     SideStreams side_streams_;
+    // A message must not wait behind a collective, nor a send behind a receive.
+    SideStreams send_streams_;
+    SideStreams receive_streams_;
     Outbox outbox_;
     std::mutex batch_mutex_;
     std::optional<std::vector<WorkPtr>> batch_;

@@ -7,11 +7,6 @@
 
 namespace collshim_torch {
 
-// From torch's pool, which reuses a block only once the copies that name it have run.
-inline at::Tensor pinned_empty(int64_t count, at::ScalarType type) {
-    return at::empty({count}, at::TensorOptions(type).pinned_memory(true));
-}
-
 // Copies go on the current stream, and do not block.
 class Mirror {
 public:
@@ -24,10 +19,6 @@ public:
 
     const at::Tensor &device() const {
         return device_;
-    }
-
-    int64_t count() const {
-        return count_;
     }
 
     size_t pieces() const {
@@ -47,6 +38,7 @@ public:
     }
 
     void download(size_t piece) {
+        check_storage();
         if (is_plain()) {
             slice(host_, piece).copy_(slice(device_, piece), /*non_blocking=*/true);
         } else { // left to copy_, a conjugate would be taken on the host before the data is there
@@ -86,6 +78,7 @@ public:
         if (std::exchange(pieces_[piece].is_up, true)) {
             return;
         }
+        check_storage();
         if (is_plain()) {
             slice(device_, piece).copy_(slice(host_, piece), /*non_blocking=*/true);
         } else {
@@ -95,6 +88,7 @@ public:
 
     // The other elements keep their values.
     void upload_first(int64_t count) const {
+        check_storage();
         at::Tensor dense = is_plain() ? device_ : device_.resolve_conj().resolve_neg().contiguous();
         dense.view(-1).narrow(0, 0, count).copy_(host_.narrow(0, 0, count), /*non_blocking=*/true);
         if (!is_plain()) {
@@ -113,6 +107,12 @@ private:
         bool is_up = false;
     };
 
+    void check_storage() const {
+        if (device_.storage().data() != storage_ || device_.storage().nbytes() != storage_bytes_) {
+            throw std::runtime_error("a tensor's storage was resized while its call was pending");
+        }
+    }
+
     int64_t start_of(size_t piece) const {
         return static_cast<int64_t>(piece) * piece_;
     }
@@ -130,6 +130,8 @@ private:
     }
 
     at::Tensor device_;
+    const void *storage_ = device_.storage().data();
+    size_t storage_bytes_ = device_.storage().nbytes();
     at::Tensor host_; // flat, and not empty
     int64_t count_;
     int64_t piece_; // elements

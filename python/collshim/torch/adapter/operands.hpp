@@ -79,7 +79,6 @@ public:
         int64_t count = std::ssize(parts) * like.numel();
         at::Tensor joined = std::ranges::any_of(parts, has_streams) ? pinned_empty(count, type_)
                                                                     : at::empty({count}, type_);
-        storages_.push_back(joined.storage());
         for (int64_t i = 0; i < std::ssize(parts); i++) {
             link(parts[i], joined.narrow(0, i * like.numel(), like.numel()), {.written = true});
         }
@@ -175,17 +174,24 @@ private:
                               ? pinned_empty(tensor.numel(), type_)
                               : tensor.to(at::kCPU, type_, /*non_blocking=*/false, /*copy=*/true,
                                           at::MemoryFormat::Contiguous);
-        storages_.push_back(host.storage());
+        if (!has_streams(tensor)) {
+            storages_.push_back(host.storage());
+        }
         link(tensor, host, access);
         return host;
     }
 
     void link(const at::Tensor &tensor, const at::Tensor &host, Access access) {
-        if (has_streams(tensor) && tensor.numel() > 0) {
+        if (tensor.numel() == 0) {
+            return;
+        }
+        // While the call is pending, the program may give its tensor another shape or storage.
+        at::Tensor fixed = tensor.is_cpu() || has_streams(tensor) ? tensor.variable_data() : tensor;
+        if (has_streams(tensor)) {
             staging_ = staging_ ? std::move(staging_) : std::make_unique<Staging>();
-            staging_->add(tensor, host, access);
-        } else if (access.written && tensor.numel() > 0) {
-            then([tensor, host] { tensor.copy_(host.view(tensor.sizes())); });
+            staging_->add(fixed, host, access);
+        } else if (access.written) {
+            then([fixed, host] { fixed.copy_(host.view(fixed.sizes())); });
         }
     }
 

@@ -1,7 +1,11 @@
 // Sends that wait for their data to leave a device, and the later ones that may not overtake them.
 #pragma once
 
+#include "python.hpp"
 #include "work.hpp"
+
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <future>
 
@@ -10,7 +14,10 @@ namespace collshim_torch {
 // Stands for a Work that does not exist yet.
 class DeferredSend : public CallWork {
 public:
-    explicit DeferredSend(Ticket ticket) : CallWork(ticket, c10d::OpType::SEND) {}
+    // `interrupt` fails the group. The profiler's event lasts until the send has started.
+    DeferredSend(Ticket ticket, const char *title, const Tensors &shown,
+                 std::function<void()> interrupt)
+        : CallWork(ticket, c10d::OpType::SEND, title, shown), interrupt_(std::move(interrupt)) {}
 
     template <typename Start> void start_by(Start start) {
         try {
@@ -18,6 +25,7 @@ public:
         } catch (const std::exception &) {
             promise_.set_exception(std::current_exception());
         }
+        finish();
         // A callback may wait for a later send.
         Completions::instance().run([started = started_] { started->markCompleted(); });
     }
@@ -39,8 +47,13 @@ public:
     }
 
     bool wait(milliseconds timeout) override {
-        if (timeout != kNoTimeout && !has_started(timeout)) {
-            fail_pending(timeout);
+        constexpr milliseconds step(100);
+        for (milliseconds left = timeout == kNoTimeout ? milliseconds::max() : timeout;
+             !has_started(std::min(left, step)); left -= step) {
+            if (left <= step) {
+                fail_pending(timeout);
+            }
+            hear_signals();
         }
         return work_.get()->wait(timeout);
     }
@@ -59,6 +72,18 @@ private:
         return work_.wait_for(timeout) == std::future_status::ready;
     }
 
+    void hear_signals() const {
+        if (syscall(SYS_gettid) != getpid()) {
+            return;
+        }
+        python::WithGil gil;
+        if (PyErr_CheckSignals() != 0) {
+            interrupt_();
+            fail(python::take_message());
+        }
+    }
+
+    std::function<void()> interrupt_;
     std::promise<WorkPtr> promise_;
     std::shared_future<WorkPtr> work_ = promise_.get_future();
     c10::intrusive_ptr<Future> started_ = c10::make_intrusive<Future>(c10::NoneType::get());
@@ -72,11 +97,10 @@ public:
         return length_ == 0;
     }
 
-    // `start` keeps `download`, which may be null, and this outbox alive.
-    WorkPtr add(Ticket ticket, const Staging *download, Start start) {
-        auto work = c10::make_intrusive<DeferredSend>(ticket);
+    // `start` may block, and keeps this outbox alive.
+    WorkPtr add(const c10::intrusive_ptr<DeferredSend> &work, Start start) {
         std::lock_guard lock(mutex_);
-        line_.push_back({download, std::move(start), work});
+        line_.push_back({std::move(start), work});
         if (length_++ == 0) {
             Completions::instance().run([this] { serve(); });
         }
@@ -91,7 +115,6 @@ public:
 
 private:
     struct Send {
-        const Staging *download;
         Start start;
         c10::intrusive_ptr<DeferredSend> work;
     };
@@ -102,13 +125,7 @@ private:
             Send send = std::move(line_.front());
             line_.pop_front();
             lock.unlock();
-            send.work->start_by([&] {
-                // An event's own wait would spin, for as long as the device has earlier work.
-                while (send.download != nullptr && !send.download->is_over()) {
-                    std::this_thread::sleep_for(std::chrono::microseconds(50));
-                }
-                return send.start();
-            });
+            send.work->start_by(send.start);
             lock.lock();
             more = --length_ > 0;
             length_.notify_all();

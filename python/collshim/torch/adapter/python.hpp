@@ -32,6 +32,7 @@ int PyBytes_AsStringAndSize(PyObject *, char **, ssize_t *);
 PyObject *PyBytes_FromStringAndSize(const char *, ssize_t);
 int PyCallable_Check(PyObject *);
 PyObject *PyCFunction_NewEx(PyMethodDef *, PyObject *self, PyObject *module);
+int PyErr_CheckSignals();
 void PyErr_Clear();
 void PyErr_Fetch(PyObject **, PyObject **, PyObject **);
 int PyErr_GivenExceptionMatches(PyObject *, PyObject *);

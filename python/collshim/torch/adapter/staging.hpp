@@ -49,7 +49,8 @@ public:
                 [](void *self, const void *data, size_t bytes, bool *arrived) {
                     return guarded(self, [&](Staging &staging) {
                         auto [entry, offset] = staging.find(data);
-                        *arrived = entry == nullptr || entry->mirror.has_arrived(offset, bytes);
+                        *arrived = staging.streams_got_here() &&
+                                   (entry == nullptr || entry->mirror.has_arrived(offset, bytes));
                     });
                 },
                 [](void *self, const void *data, size_t bytes) {
@@ -58,16 +59,17 @@ public:
                 [](void *self) { return guarded(self, [](Staging &staging) { staging.end(); }); }};
     }
 
-    // A send's one step.
+    // A send's one step, and the first of a receive that needs old values.
     void download() {
         at::AutoDispatchBelowADInplaceOrView not_part_of_any_graph;
         begin();
-        close();
     }
 
-    // A receive's one step.
+    // A receive's last step.
     void upload_first(int64_t count) {
-        begin();
+        if (!begun_) {
+            begin();
+        }
         auto streams = on_side_streams();
         entries_.front().mirror.upload_first(count);
     }
@@ -79,6 +81,13 @@ public:
                 route.done = Event(route.stream);
             }
         }
+    }
+
+    // The program may hold a Work for long, and the pool wants its memory back.
+    void release_pinned_memory() {
+        std::lock_guard lock(mutex_);
+        by_address_.clear();
+        entries_.clear();
     }
 
     // The next two are for after close().
@@ -151,12 +160,20 @@ private:
         for (auto [need, next] : by_need) {
             next.first->download(next.second);
         }
-        for (const auto &[device, route] : routes_) {
-            if (needs_old_values_) {
+        if (needs_old_values_) {
+            for (const auto &[device, route] : routes_) {
                 route.stream.synchronize();
             }
         }
         uploads_early_ = outputs_are_apart();
+    }
+
+    // The call's deadline covers only its first input, which may be on the host.
+    bool streams_got_here() {
+        got_here_ = got_here_ || std::ranges::all_of(routes_, [](const auto &entry) {
+                        return entry.second.ready.has_happened();
+                    });
+        return got_here_;
     }
 
     // Those that may not be go up at the end, in the order of their list.
@@ -214,6 +231,7 @@ private:
     bool needs_old_values_ = false;
     std::mutex mutex_; // a call's lanes run on several threads
     bool begun_ = false;
+    bool got_here_ = false;
     bool uploads_early_ = false;
     std::string error_;
 };

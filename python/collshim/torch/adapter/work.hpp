@@ -10,7 +10,7 @@ namespace collshim_torch {
 
 struct Operation {
     c10d::OpType type;
-    const char *title; // of its profiler event
+    const char *title; // of its profiler event, or null for none
 };
 
 // What the library may touch until a request completes.
@@ -97,6 +97,8 @@ public:
             auto self = c10::intrusive_ptr<Work>::reclaim_copy(this);
             auto turn = HookOrder::take_turn(order_.lock());
             check(Completions::instance().after(call_->request, [self, turn] {
+                // A device that has failed fails the future below too.
+                error_of([&] { select_first_of(self->future_->devices()); });
                 self->has_concluded();
                 self->resolve_future();
             }));
@@ -132,15 +134,16 @@ private:
 
     void conclude(collshim_status status) {
         std::call_once(concluded_, [&] {
-            std::exception_ptr error;
-            try {
+            std::exception_ptr error = error_of([&] {
                 check(status);
                 call_->operands.deliver();
-            } catch (...) {
-                error = std::current_exception();
-            }
+            });
             if (Staging *staging = call_->operands.staging()) {
-                staging->close();
+                std::exception_ptr of_device = error_of([&] { staging->close(); });
+                error = error ? error : of_device;
+                if (status == COLLSHIM_OK) {
+                    staging->release_pinned_memory();
+                }
             }
             pending_.reset();
             finish(error);
@@ -156,11 +159,11 @@ private:
             future_->setError(error);
             return;
         }
-        auto streams = on_pool_streams(future_->devices());
-        if (!future_->devices().empty()) {
-            hold_current_streams();
-        }
-        future_->markCompleted(result());
+        complete_after(*future_, result(), [&] {
+            if (!future_->devices().empty()) { // or this would hold the thread's default streams
+                hold_current_streams();
+            }
+        });
     }
 
     std::shared_ptr<InFlight> call_;
