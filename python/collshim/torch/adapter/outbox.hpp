@@ -20,12 +20,14 @@ public:
         : CallWork(ticket, c10d::OpType::SEND, title, shown), interrupt_(std::move(interrupt)) {}
 
     template <typename Start> void start_by(Start start) {
-        try {
-            promise_.set_value(start());
-        } catch (const std::exception &) {
-            promise_.set_exception(std::current_exception());
+        WorkPtr work;
+        std::exception_ptr error = error_of([&] { work = start(); });
+        finish(); // first: once the waiter goes on, it may end the profiler that this writes to
+        if (error) {
+            promise_.set_exception(error);
+        } else {
+            promise_.set_value(std::move(work));
         }
-        finish();
         // A callback may wait for a later send.
         Completions::instance().run([started = started_] { started->markCompleted(); });
     }
