@@ -44,12 +44,13 @@ collshim_status cs_staging_poll(const cs_call *call, size_t offset, size_t piece
 
 /* The copies are under way by now, so this is short and needs no deadline. */
 collshim_status cs_staging_await(const cs_call *call, size_t offset, size_t piece) {
-    for (cs_wait wait = {.passive = true};; cs_idle(&wait)) {
+    for (cs_wait wait = {.passive = true};;) {
         bool arrived;
         CS_TRY(cs_staging_poll(call, offset, piece, &arrived));
         if (arrived) {
             return COLLSHIM_OK;
         }
+        cs_idle(&wait);
     }
 }
 

@@ -213,8 +213,8 @@ int collshim_group_size(const collshim_group *group);
 collshim_status collshim_request_wait(collshim_request *request, double timeout);
 
 /* Waits for at most `seconds`, above zero. Once `*done` is true, returns the call's status. If the
- * time runs out, the call stays pending and the group usable. A collective keeps its own deadline,
- * which `seconds` above the group's timeout puts off by that much. */
+ * time runs out, the call stays pending and the group usable. A collective keeps its deadline.
+ * Unless it was given its own, `seconds` above the group's timeout puts that off by as much. */
 collshim_status collshim_request_wait_for(collshim_request *request, double seconds, bool *done);
 
 /* Gives a pending collective a deadline of its own, which holds whether or not anything waits for

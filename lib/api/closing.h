@@ -1,11 +1,11 @@
-/* The time between the start of a group's destruction and the goodbye, in which its collectives
- * finish. Peers that wait for anything else from this rank would never come to them. */
+/* The end of a group: its collectives finish, and then it says goodbye. */
 #ifndef CS_API_CLOSING_H
 #define CS_API_CLOSING_H
 
 #include "lib/api/group.h"
 
-/* Waits for the group's collectives. If that takes long, it tells the peers what not to expect. */
-void cs_closing_await(collshim_group *group);
+/* Says goodbye, and lets go of all but the handle. Without `may_drain`, it aborts pending calls. */
+collshim_status cs_group_leave(collshim_group *group, int exit_status, bool may_drain);
+void cs_group_leave_all(cs_job *job, int exit_status, bool may_drain);
 
 #endif

@@ -301,6 +301,7 @@ static collshim_status describe_collective(const cs_engine *engine, const cs_arg
         CS_TRY(cs_staged_adopt(engine, collective));
     }
     atomic_init(&collective->timeout, arguments->timeout);
+    atomic_init(&collective->timeout_is_own, false);
     if (state.operation->reduces) {
         CS_TRY(cs_reduction_choose(engine, arguments->factor, call));
     }

@@ -1,6 +1,6 @@
 #include "lib/api/exit.h"
 
-#include "lib/api/group.h"
+#include "lib/api/closing.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,7 @@
 #include "lib/api/forming.h"
 
 #include "base/descriptors.h"
+#include "lib/api/closing.h"
 #include "lib/coll/hand_over.h"
 #include "lib/control/joining.h"
 

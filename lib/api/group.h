@@ -21,10 +21,6 @@ struct collshim_group {
 collshim_status cs_group_new(cs_job *job, const collshim_group *parent, const int *ranks, int count,
                              double timeout, collshim_group **made);
 
-/* Says goodbye, and lets go of all but the handle. Without `may_drain`, it aborts pending calls. */
-collshim_status cs_group_leave(collshim_group *group, int exit_status, bool may_drain);
-void cs_group_leave_all(cs_job *job, int exit_status, bool may_drain);
-
 /* COLLSHIM_BACKEND_AUTO only if it works on two levels. */
 collshim_backend cs_group_backend(const collshim_group *group);
 

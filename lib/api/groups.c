@@ -1,4 +1,5 @@
 /* The entry points that act on a group as a whole. */
+#include "lib/api/closing.h"
 #include "lib/api/forming.h"
 #include "lib/control/failure.h"
 #include "lib/control/trace.h"

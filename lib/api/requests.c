@@ -54,7 +54,9 @@ collshim_status collshim_request_set_timeout(collshim_request *request, double t
                         "request_set_timeout: a send or receive has no deadline but its wait's");
     }
     if (!cs_request_done(request)) {
-        atomic_store(&((cs_collective *)request)->timeout,
+        cs_collective *collective = (cs_collective *)request;
+        atomic_store(&collective->timeout_is_own, timeout > 0);
+        atomic_store(&collective->timeout,
                      timeout > 0 ? timeout : cs_members_timeout(request->group));
     }
     return COLLSHIM_OK;

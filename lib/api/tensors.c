@@ -25,7 +25,6 @@ static const char *fold_axes(const collshim_tensor *tensor, size_t element, cs_a
     size_t reach = 0;
     for (int dim = tensor->dims - 1; dim >= 0; dim--) {
         size_t length = (size_t)tensor->shape[dim];
-        cs_axis *inner = span->dims ? &axes[span->dims - 1] : NULL;
         ptrdiff_t stride;
         size_t extent;
         if (length == 1) {
@@ -36,10 +35,11 @@ static const char *fold_axes(const collshim_tensor *tensor, size_t element, cs_a
             (reach += extent) > PTRDIFF_MAX) {
             return "has strides that reach beyond any memory";
         }
-        if (!inner && stride == (ptrdiff_t)span->run) {
+        int inner = span->dims - 1;
+        if (inner < 0 && stride == (ptrdiff_t)span->run) {
             span->run *= length;
-        } else if (inner && stride == inner->stride * (ptrdiff_t)inner->length) {
-            inner->length *= length;
+        } else if (inner >= 0 && stride == axes[inner].stride * (ptrdiff_t)axes[inner].length) {
+            axes[inner].length *= length;
         } else {
             axes[span->dims++] = (cs_axis){length, stride};
         }

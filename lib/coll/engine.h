@@ -10,7 +10,8 @@
 typedef struct cs_collective {
     collshim_request request;
     cs_call call;
-    _Atomic double timeout; /* overrides the group's if above zero */
+    _Atomic double timeout;     /* overrides the group's if above zero */
+    atomic_bool timeout_is_own; /* and so collshim_request_wait_for() does not put it off */
     /* A side that the algorithms cannot work on where it lies is a dense copy of `original`. */
     enum {
         CS_COPIES_NOTHING,

@@ -150,7 +150,7 @@ void cs_queue_wait(cs_collective *collective, double timeout) {
 
 void cs_queue_wait_for(cs_collective *collective, double seconds) {
     double usual = cs_members_timeout(collective->request.group);
-    if (seconds > usual) {
+    if (seconds > usual && !atomic_load(&collective->timeout_is_own)) {
         /* Added, since the collective's clock started first and must not run out first. */
         atomic_store(&collective->timeout,
                      fmax(atomic_load(&collective->timeout), usual) + seconds);

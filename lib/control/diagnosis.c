@@ -32,6 +32,17 @@ void cs_text_add_first_error(cs_text *text, const cs_members *group) {
     }
 }
 
+/* A rank that is closing may still make a call, but has told its peers that it will not. */
+static void add_closing_rank(cs_text *text, const cs_members *group, uint64_t collective) {
+    for (int rank = 0; rank < group->size; rank++) {
+        const cs_member *member = &group->roll.members[rank];
+        if (member->closing && !member->left && member->collectives < collective) {
+            cs_text_add(text, " Rank %d had already begun to destroy the group.", rank);
+            return;
+        }
+    }
+}
+
 void cs_diagnose(cs_members *group, const cs_trouble *trouble) {
     if (cs_members_failure(group) != COLLSHIM_OK) {
         return;
@@ -60,6 +71,7 @@ void cs_diagnose(cs_members *group, const cs_trouble *trouble) {
     if (trouble->detail || advice) {
         cs_text_add(&text, " %s", trouble->detail ? trouble->detail : advice);
     }
+    add_closing_rank(&text, group, trouble->collective);
     cs_text_add_subgroup(&text, group);
     if (found.some_left_after_error) {
         cs_text_add_first_error(&text, group);

@@ -72,6 +72,12 @@ def address_of(view: memoryview) -> int:
     return address
 
 
+def owns_its_memory(link: Any) -> bool:
+    if isinstance(link, ctypes.Array) and link._b_needsfree_:
+        return True
+    return isinstance(link, OWNERS) or getattr(getattr(link, "flags", None), "owndata", False)
+
+
 def owner_of(view: memoryview) -> Any:
     """The object that allocated a view's memory, if that can be told.
 
@@ -82,7 +88,7 @@ def owner_of(view: memoryview) -> Any:
     while link is not None:
         if isinstance(link, memoryview):
             link = link.obj
-        elif getattr(getattr(link, "flags", None), "owndata", False) or isinstance(link, OWNERS):
+        elif owns_its_memory(link):
             break
         else:
             link = getattr(link, "base", None)

@@ -1,7 +1,7 @@
 """Has Ctrl-C end a wait of the main thread in the library.
 
 The library only asks whether KeyboardInterrupt is due. No handler runs inside a wait, where a call
-to collshim could never finish. So the signal stays pending, and Python raises once the call is back.
+to collshim could never finish. So the signal stays pending, and Python raises after the call.
 """
 
 import _signal  # type: ignore[import-not-found]

@@ -26,8 +26,8 @@ namespace {
 constexpr auto type = c10::DeviceType::PrivateUse1;
 constexpr auto copy_time = std::chrono::milliseconds(3);
 constexpr int spoiled = 0x7b;
-constexpr int pool_size = 32; // streams, after the default one
-const c10::Device device(type, 0);
+constexpr int pool_size = 32;      // streams, after the default one
+const c10::Device device(type, 0); // NOLINT(cert-err58-cpp): the index is valid
 
 // ---- Streams and events -------------------------------------------------------------------------
 
@@ -110,7 +110,7 @@ struct Books {
     std::atomic<bool> is_broken = false; // as after an illegal access
     std::map<const char *, size_t> pinned;
     std::multimap<size_t, char *> spare_pinned;
-} &books = *new Books;
+} &books = *new Books; // NOLINT(cert-err58-cpp): streams use it until the process ends
 
 int64_t count(const std::string &what, size_t amount = 1) {
     std::lock_guard lock(books.mutex);

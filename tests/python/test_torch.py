@@ -83,6 +83,12 @@ def test_work_pending_at_exit(backend, runs, tmp_path):
     assert job.lines("callback") == ["callback saw 2.0"] * 2 * runs, job.output
 
 
+@pytest.mark.parametrize("way", ["exit", "destroy-one", "destroy-all", "destroy-in-callback"])
+def test_callbacks_make_their_calls_before_the_end(way):
+    job = jobs.run(f'by-hand -n 2 python "$ranks/chained_at_end.py" {way}').succeeded()
+    assert job.lines("total") == ["total 8.0"] * 2, job.output
+
+
 def test_work_pending_at_exit_on_mpi():
     job = jobs.run('COLLSHIM_BACKEND=mpi mpirun -n 2 python "$ranks/pending_at_exit.py"')
     assert job.succeeded().lines("callback") == ["callback saw 2.0"] * 2, job.output

@@ -302,13 +302,32 @@ static void check_closing_finishes(const member *self) {
     }
     CHECK_OK(collshim_group_destroy(group));
     CHECK(in[MIB - 1] == 6 - self->rank);
-    for (size_t i = 0; i < LENGTH(requests); i++) {
+    for (int i = 0; i < 3; i++) {
         collshim_request_destroy(requests[i]);
     }
 }
 
+/* Rank 1 breaks its promise after rank 0 has heard of it. */
+static void check_call_after_closing(const member *self) {
+    collshim_group *group = copy_of(self->world);
+    collshim_group *other = doomed_copy(self);
+    collshim_request *request = NULL;
+    CHECK(self->rank == 0 || collshim_group_begin_destroy(other) == COLLSHIM_OK);
+    sleep_for(self->rank == 0 ? 2 : 0);
+    CHECK_OK(collshim_barrier(group, &request));
+    CHECK_OK(collshim_group_destroy(group));
+    collshim_request_destroy(request);
+    if (self->rank == 0) {
+        CHECK_ERROR(collshim_barrier(other, NULL), COLLSHIM_ERROR_PEER_LOST,
+                    "Rank 1 had already begun to destroy");
+    }
+    CHECK_OK(collshim_barrier(self->world, NULL));
+    collshim_group_destroy(other);
+}
+
 /* Two processes. */
 static void rank_is_closing(member *self) {
+    check_call_after_closing(self);
     check_closing(self, in_recv, false);
     check_closing(self, in_recv_from_anyone, false);
     check_closing(self, in_send, false);
@@ -534,7 +553,9 @@ static void check_own_deadline(const member *self, double own, double groups) {
     }
     if (own > 0 && own < groups) {
         if (request) {
-            CHECK_ERROR(collshim_request_wait(request, 0), COLLSHIM_ERROR_TIMEOUT, "100ms");
+            bool done = false;
+            CHECK_ERROR(collshim_request_wait_for(request, 2 * groups, &done),
+                        COLLSHIM_ERROR_TIMEOUT, "100ms");
         }
     } else if (request) {
         CHECK_OK(collshim_request_wait(request, 0));

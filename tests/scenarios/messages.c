@@ -201,8 +201,8 @@ static void crossing_messages(member *self) {
 
 typedef struct retyping {
     collshim_dtype sent;
-    size_t count;
     collshim_dtype received;
+    size_t count;
     size_t room;
 } retyping;
 
@@ -236,21 +236,21 @@ static void receives_as(const member *self, retyping types) {
 
 static void receives_other_types(const member *self) {
     for (size_t n = 3; n < 200000; n *= 200) {
-        receives_as(self, (retyping){COLLSHIM_FLOAT32, n, COLLSHIM_UINT8, 4 * n});
-        receives_as(self, (retyping){COLLSHIM_FLOAT32, n, COLLSHIM_UINT8, 4 * n + 5});
-        receives_as(self, (retyping){COLLSHIM_UINT8, 8 * n, COLLSHIM_INT64, n + 1});
-        receives_as(self, (retyping){COLLSHIM_INT16, 8 * n, COLLSHIM_COMPLEX128, n});
-        receives_as(self, (retyping){COLLSHIM_INT32, n, COLLSHIM_INT32, n + 1});
+        receives_as(self, (retyping){COLLSHIM_FLOAT32, COLLSHIM_UINT8, n, 4 * n});
+        receives_as(self, (retyping){COLLSHIM_FLOAT32, COLLSHIM_UINT8, n, 4 * n + 5});
+        receives_as(self, (retyping){COLLSHIM_UINT8, COLLSHIM_INT64, 8 * n, n + 1});
+        receives_as(self, (retyping){COLLSHIM_INT16, COLLSHIM_COMPLEX128, 8 * n, n});
+        receives_as(self, (retyping){COLLSHIM_INT32, COLLSHIM_INT32, n, n + 1});
     }
 }
 
 /* The last two would pass with `info`, and with the call that takes any type. */
 static void refuses_other_differences(const member *self) {
-    static const retyping cases[] = {{COLLSHIM_FLOAT32, 2, COLLSHIM_INT32, 3},
-                                     {COLLSHIM_UINT8, 7, COLLSHIM_INT32, 2},
-                                     {COLLSHIM_FLOAT32, 2, COLLSHIM_UINT8, 7},
-                                     {COLLSHIM_FLOAT32, 2, COLLSHIM_UINT8, 9},
-                                     {COLLSHIM_FLOAT32, 2, COLLSHIM_UINT8, 8}};
+    static const retyping cases[] = {{COLLSHIM_FLOAT32, COLLSHIM_INT32, 2, 3},
+                                     {COLLSHIM_UINT8, COLLSHIM_INT32, 7, 2},
+                                     {COLLSHIM_FLOAT32, COLLSHIM_UINT8, 2, 7},
+                                     {COLLSHIM_FLOAT32, COLLSHIM_UINT8, 2, 9},
+                                     {COLLSHIM_FLOAT32, COLLSHIM_UINT8, 2, 8}};
     for (size_t i = 0; i < LENGTH(cases); i++) {
         collshim_group *group = NULL;
         CHECK_OK(collshim_group_create(self->world, &self->rank, 1, 0, &group));

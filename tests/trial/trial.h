@@ -31,16 +31,16 @@ typedef struct trial {
     collshim_redop redop;
     size_t count;         /* per rank */
     size_t extra_tensors; /* where the operation has a coalesced form */
-    bool uneven;          /* where it allows that */
-    bool inexact;         /* floats whose sum depends on the order */
     int root;
+    bool uneven;  /* where the operation allows that */
+    bool inexact; /* floats whose sum depends on the order */
 
     /* Each rank's own choice. */
+    bool staged; /* its dense tensors come from a device, and go there */
     layout send_layout;
     layout recv_layout;
     overlap overlap;
     completion completion;
-    bool staged;  /* its dense tensors come from a device, and go there */
     void *memory; /* holds the tensors if they fit; NULL for the heap */
     size_t memory_bytes;
 } trial;

@@ -1,7 +1,7 @@
 """Has Ctrl-C end the waits in which the main thread is in torch's own C++.
 
 Such a wait, for a future or at the end of a backward pass, ends only with its collective. So a
-thread learns of the signal through Python's wake-up descriptor, and fails the groups that are stuck.
+thread learns of the signal through Python's wake-up descriptor, and fails the stuck groups.
 """
 
 import contextlib

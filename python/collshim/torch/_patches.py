@@ -29,7 +29,7 @@ def install() -> None:
     _join.install()
 
     for name, wrap in (
-        ("destroy_process_group", _destroy.all_at_once),
+        ("destroy_process_group", _destroy.prepared),
         ("monitored_barrier", for_collshim_too),
         ("broadcast_object_list", skipped_on_mock),
         ("scatter_object_list", skipped_on_mock),

@@ -1,6 +1,7 @@
 """The Python API on NumPy arrays and other buffers, on 3 ranks."""
 
 import array
+import ctypes
 import gc
 import mmap
 import sys
@@ -180,6 +181,7 @@ def check_views_that_leave_their_base(world, rank, size):
         np.frombuffer(bytearray(64), "int64"),
         np.frombuffer(array.array("q", [0] * 8), "int64"),
         np.ndarray(8, "int64", mmap.mmap(-1, 64)),
+        np.ctypeslib.as_array((ctypes.c_int64 * 8)()),
         np.frombuffer(world.shared_buffer(64), "int64"),
     )
     for base in bases:

@@ -1,4 +1,4 @@
-"""Tensors on a device whose copies are slow, so that a wait which is missing gives a wrong value."""
+"""Tensors on a device whose copies are slow, so that a missing wait gives a wrong value."""
 
 import contextlib
 import copy

@@ -21,12 +21,24 @@ from parity_probes import (
 PROBES = Probes()
 
 # These reach no backend. The last is probed by each of parity_situations.WORLDS.
-WITHOUT_A_BACKEND = """
-    GroupName breakpoint get_debug_level set_debug_level set_debug_level_from_env
-    get_node_local_rank is_available is_mpi_available is_nccl_available is_ucc_available
-    is_xccl_available is_torchelastic_launched register_rendezvous_handler rendezvous
-    supports_complex init_process_group
-""".split()
+WITHOUT_A_BACKEND = [
+    "GroupName",
+    "breakpoint",
+    "get_debug_level",
+    "set_debug_level",
+    "set_debug_level_from_env",
+    "get_node_local_rank",
+    "is_available",
+    "is_mpi_available",
+    "is_nccl_available",
+    "is_ucc_available",
+    "is_xccl_available",
+    "is_torchelastic_launched",
+    "register_rendezvous_handler",
+    "rendezvous",
+    "supports_complex",
+    "init_process_group",
+]
 
 PROBES.of("is_initialized", "is_gloo_available", "get_pg_count")(call())
 PROBES.of("is_backend_available")(lambda is_available, _: is_available(dist.get_backend()))

@@ -1,6 +1,8 @@
 // The threads that run what follows a completed request.
 #pragma once
 
+#include "callbacks.hpp"
+
 #include <collshim.h>
 #include <pthread.h>
 
@@ -24,7 +26,10 @@ public:
     static Completions &instance() {
         static Completions *completions = [] {
             // A forked child has none of the threads, and one of them may have held the mutex.
-            pthread_atfork(nullptr, nullptr, [] { completions = new Completions; });
+            pthread_atfork(nullptr, nullptr, [] {
+                completions = new Completions;
+                Callbacks::forget_all();
+            });
             return new Completions;
         }();
         return *completions;
@@ -97,6 +102,7 @@ private:
     }
 
     [[noreturn]] void serve() {
+        Callbacks::run_on_this_thread = true;
         std::unique_lock lock(mutex_);
         while (true) {
             posted_.wait(lock, [&] { return !queue_.empty(); });

@@ -112,7 +112,12 @@ public:
         return pending_.use_count() > 1;
     }
 
+    const Callbacks &callbacks() const {
+        return callbacks_;
+    }
+
 protected:
+    Callbacks callbacks_;
     std::string event_prefix_ = "collshim";
     std::atomic<uint64_t> calls_ = 0;
     std::shared_ptr<HookOrder> pending_ = std::make_shared<HookOrder>(); // shared with each Work

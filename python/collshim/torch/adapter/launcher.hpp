@@ -187,7 +187,7 @@ private:
             operation.title = title.c_str();
         }
         auto work = c10::make_intrusive<Work>(ticket(++calls_, timeout), operation, call, timeout,
-                                              pending_);
+                                              pending_, callbacks_);
         work->started();
         return work;
     }

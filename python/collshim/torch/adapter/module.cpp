@@ -45,6 +45,9 @@ Object settle(Arguments given) {
         auto groups = adopted;
         lock.unlock();
         python::WithoutGil callbacks_may_run;
+        if (*error == '\0') {
+            Callbacks::await_all();
+        }
         for (const auto &weak : groups) {
             if (BackendPtr backend = weak.lock()) {
                 if (*error != '\0') {
@@ -56,6 +59,16 @@ Object settle(Arguments given) {
             }
         }
         Completions::instance().wait_until_idle();
+    }
+    return python::none();
+}
+
+// (backend), or () for every group.
+Object await_callbacks(Arguments given) {
+    BackendPtr backend = given.empty() ? nullptr : to_ours(Binding::to_backend(given[0]));
+    if (adopter == getpid()) {
+        python::WithoutGil callbacks_may_run;
+        backend ? backend->callbacks().await() : Callbacks::await_all();
     }
     return python::none();
 }
@@ -202,6 +215,7 @@ Object name_events(Arguments given) {
 extern "C" [[gnu::visibility("default")]] PyObject *collshim_adapter_start(PyObject *module) {
     return Binding::translating([&] {
         Binding::start(module);
+        Binding::define<await_callbacks>(module, "await_callbacks");
         Binding::define<choose_address>(module, "choose_address");
         Binding::define<create_world>(module, "create_world");
         Binding::define<create_subgroup>(module, "create_subgroup");

@@ -31,9 +31,10 @@ class Work : public CallWork {
 public:
     // `order` is held until the call is known to be complete, so its group can count such calls.
     Work(Ticket ticket, Operation operation, std::shared_ptr<InFlight> call, milliseconds timeout,
-         std::shared_ptr<HookOrder> order)
+         std::shared_ptr<HookOrder> order, Callbacks callbacks)
         : CallWork(ticket, operation.type, operation.title, call->operands.read()),
-          call_(std::move(call)), timeout_(timeout), order_(order), pending_(std::move(order)) {}
+          call_(std::move(call)), timeout_(timeout), order_(order), pending_(std::move(order)),
+          callbacks_(std::move(callbacks)) {}
 
     // Testing the request here would make the library take its error as seen.
     ~Work() override {
@@ -96,7 +97,9 @@ public:
             }
             auto self = c10::intrusive_ptr<Work>::reclaim_copy(this);
             auto turn = HookOrder::take_turn(order_.lock());
-            check(Completions::instance().after(call_->request, [self, turn] {
+            // A message may never be matched, and its future has no deadline.
+            auto expected = c10d::isP2POp(retrieveOpType()) ? nullptr : callbacks_.expect();
+            check(Completions::instance().after(call_->request, [self, turn, expected] {
                 // A device that has failed fails the future below too.
                 error_of([&] { select_first_of(self->future_->devices()); });
                 self->has_concluded();
@@ -170,6 +173,7 @@ private:
     milliseconds timeout_;
     std::weak_ptr<HookOrder> order_;
     std::shared_ptr<void> pending_;
+    Callbacks callbacks_;
     std::once_flag concluded_;
     std::atomic<bool> is_concluded_ = false;
     std::once_flag future_made_;
