@@ -135,6 +135,12 @@ Block *block_of(const at::Tensor &tensor) {
     return static_cast<Block *>(tensor.storage().data_ptr().get_context());
 }
 
+// Whether the allocator would wait for the current stream before it reused the block.
+bool is_known_user(const Block &block) {
+    std::lock_guard lock(books.mutex);
+    return block.stream == current || block.users.contains(current);
+}
+
 void free_block(void *context) {
     std::unique_ptr<Block> block(static_cast<Block *>(context));
     if (block->users.empty()) {
@@ -305,6 +311,7 @@ at::Tensor copy_from(const at::Tensor &from, const at::Tensor &to, bool non_bloc
             stop_at(books.download_gate);
         }
         count(current == 0 ? "on the default stream" : "on other streams");
+        count("unknown to the allocator", !is_known_user(*block_of(to.is_cpu() ? from : to)));
     }
     Queue::of(current).add([from = on_host(from), to = on_host(to), slow = crosses && !pageable] {
         std::this_thread::sleep_for(copy_time * slow);

@@ -200,6 +200,14 @@ def check_ranks_may_differ_in_their_device(rank, size):
     same(seen(gathered), torch.stack([values(r, 4) for r in range(size)]))
 
 
+def check_allocator_knows_the_side_streams(rank, size):
+    with counting("unknown to the allocator", "on other streams") as counts:
+        dist.all_reduce(up(values(rank, LARGE)))
+        if rank < 2:
+            (dist.recv if rank else dist.send)(up(values(rank, 5)), 1 - rank)
+    assert counts["on other streams"] > 0 and counts["unknown to the allocator"] == 0, counts
+
+
 def check_tensor_that_is_dropped_in_flight(rank, size):
     """The stream that it was made on could reuse its memory before the copy is over."""
     tensor = up(values(rank, LARGE))
