@@ -1,6 +1,7 @@
 #include "lib/launch/claims.h"
 
 #include "base/limits.h"
+#include "base/log.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -26,14 +27,19 @@ static file_name name_of(const cs_claims *claims, int rank) {
     return name;
 }
 
-/* A dispute is a file that is not empty. One that a killed job has left must not count. */
+/* A dispute is a file that is not empty. One that a killed job has left must not count, and is
+ * emptied before the lock is taken: afterwards, that could wipe out a new one. */
 bool cs_claim_stake(cs_claims *claims) {
     CS_SURVIVE_FILE_SIZE_LIMIT();
     claims->own = openat(claims->folder, name_of(claims, claims->rank).chars,
                          O_RDWR | O_CREAT | OPEN_FLAGS, S_IRUSR | S_IWUSR | S_IRGRP | S_IROTH);
     struct flock lock = {.l_type = F_WRLCK};
+    bool emptied = ftruncate(claims->own, 0) == 0;
     bool taken = fcntl(claims->own, F_OFD_SETLK, &lock) != 0 && errno == EAGAIN;
-    if (claims->own >= 0 && (ftruncate(claims->own, taken) != 0 || taken)) {
+    if (taken && ftruncate(claims->own, 1) != 0) {
+        cs_log(CS_LOG_WARN, "the other process of rank %d cannot be told: %m", claims->rank);
+    }
+    if (claims->own >= 0 && (taken || !emptied)) {
         close(claims->own);
         claims->own = -1;
     }
