@@ -319,6 +319,18 @@ bool cs_channel_busy(const cs_channel *channel) {
     return false;
 }
 
+cs_endpoint *cs_channel_in_doubt(cs_channel *channel) {
+    const cs_parcel *parcel;
+    TAILQ_FOREACH (parcel, &channel->sending, link) {
+        cs_endpoint *endpoint = &channel->endpoints[parcel->peer];
+        if (endpoint->presence == CS_LOST && endpoint->owed && !endpoint->bereft &&
+            cs_carries_message(&parcel->packet)) {
+            return endpoint;
+        }
+    }
+    return NULL;
+}
+
 void cs_channel_check_node(cs_channel *channel) {
     for (int place = 0; place < channel->node->size; place++) {
         int peer = channel->node->neighbours[place].rank;

@@ -46,6 +46,9 @@ bool cs_channel_progress(cs_channel *channel);
 /* Whether something is still on its way to or from a rank that is not lost. */
 bool cs_channel_busy(const cs_channel *channel);
 
+/* A lost peer that is owed a message whose transfer has neither finished nor failed, or NULL. */
+cs_endpoint *cs_channel_in_doubt(cs_channel *channel);
+
 /* Notices processes on this node that have ended. */
 void cs_channel_check_node(cs_channel *channel);
 

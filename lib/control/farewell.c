@@ -89,6 +89,16 @@ static double await_answers(cs_control *control) {
     return 0;
 }
 
+/* A peer's loss may show before the fate of each message that was on its way there. */
+static void settle_doubts(cs_control *control) {
+    cs_wait wait = {0};
+    for (cs_endpoint *lost; (lost = cs_channel_in_doubt(&control->channel));) {
+        if (cs_control_poll(control, &wait) > SHORT_PATIENCE) {
+            lost->bereft = true;
+        }
+    }
+}
+
 collshim_status cs_farewell_say(cs_control *control) {
     for (int peer = 0; peer < control->size; peer++) {
         if (peer != control->rank) {
@@ -101,6 +111,7 @@ collshim_status cs_farewell_say(cs_control *control) {
         control->tainted = true;
         control->doubted_until = CS_FOR_GOOD;
     }
+    settle_doubts(control);
 
     char message[CS_MESSAGE_BYTES];
     cs_text text = cs_text_in(message, sizeof message);
