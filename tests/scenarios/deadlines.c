@@ -542,7 +542,7 @@ static void check_deadline_is_put_off(const member *self) {
 }
 
 /* A call keeps the deadline that it was given, below or above what the group's becomes. */
-static void check_own_deadline(const member *self, double own, double groups) {
+static void check_own_deadline(const member *self, double own, double groups, bool long_wait) {
     collshim_group *group = doomed_copy(self);
     collshim_request *request = NULL;
     if (self->rank == 0) {
@@ -554,7 +554,8 @@ static void check_own_deadline(const member *self, double own, double groups) {
     if (own > 0 && own < groups) {
         if (request) {
             bool done = false;
-            CHECK_ERROR(collshim_request_wait_for(request, 2 * groups, &done),
+            CHECK_ERROR(long_wait ? collshim_request_wait_for(request, 2 * groups, &done)
+                                  : collshim_request_wait(request, 0),
                         COLLSHIM_ERROR_TIMEOUT, "100ms");
         }
     } else if (request) {
@@ -574,9 +575,10 @@ static void waits_that_run_out(member *self) {
     check_left_pending(self, COLLSHIM_OP_RECV, 4);
     check_left_pending(self, COLLSHIM_OP_SEND, MIB);
     check_deadline_is_put_off(self);
-    check_own_deadline(self, 0.1, 60);
-    check_own_deadline(self, 60, 0.1);
-    check_own_deadline(self, 0, 0.1);
+    check_own_deadline(self, 0.1, 60, false);
+    check_own_deadline(self, 0.1, 60, true);
+    check_own_deadline(self, 60, 0.1, false);
+    check_own_deadline(self, 0, 0.1, false);
 }
 
 const scenario deadline_scenarios[] = {
