@@ -28,26 +28,30 @@ def test_devices(backend, ranks, check):
     jobs.assert_check_passed("devices.py", check, backend, ranks)
 
 
-def test_mock_leaves_what_it_does_not_write():
-    script = (
+def run_on_device(launch, script):
+    start = (
         "import slow_device, torch, torch.distributed as dist, collshim.torch\n"
         "dist.init_process_group('cpu:collshim,slow:collshim')\n"
+    )
+    command = f'PYTHONPATH=$ranks {launch} python -c "$script"'
+    return jobs.run(command, script=start + script).succeeded()
+
+
+def test_mock_leaves_what_it_does_not_write():
+    script = (
         "dist.broadcast(tensor := torch.arange(3.0).to('slow'), 0)\n"
         "work = dist.group.WORLD.recv([received := torch.zeros(3).to('slow')], 1, 0)\n"
         "dist.group.WORLD.send([tensor], 1, 0).wait()\n"
         "work.wait()\n"
         "print('kept', tensor.clone().cpu().tolist(), received.clone().cpu().tolist())"
     )
-    command = 'COLLSHIM_BACKEND=mock RANK=1 WORLD_SIZE=8 PYTHONPATH=$ranks python -c "$script"'
-    jobs.run(command, script=script).succeeded().says("kept [0.0, 1.0, 2.0] [0.0, 1.0, 2.0]")
+    job = run_on_device("COLLSHIM_BACKEND=mock RANK=1 WORLD_SIZE=8", script)
+    job.says("kept [0.0, 1.0, 2.0] [0.0, 1.0, 2.0]")
 
 
 def test_device_with_no_pool_of_streams_is_copied_by_the_caller():
     script = (
-        "import slow_device, torch, torch.distributed as dist, collshim.torch\n"
-        "dist.init_process_group('cpu:collshim,slow:collshim')\n"
         "dist.all_reduce(tensor := torch.arange(3.0).to('slow'))\n"
         "print('sum', tensor.cpu().tolist())"
     )
-    command = 'SLOW_DEVICE_HAS_NO_POOL=1 PYTHONPATH=$ranks mpirun -n 2 python -c "$script"'
-    jobs.run(command, script=script).succeeded().says("sum [0.0, 2.0, 4.0]")
+    run_on_device("SLOW_DEVICE_HAS_NO_POOL=1 mpirun -n 2", script).says("sum [0.0, 2.0, 4.0]")

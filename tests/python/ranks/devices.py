@@ -3,8 +3,6 @@
 import contextlib
 import copy
 import functools
-import os
-import signal
 import threading
 import time
 from datetime import timedelta
@@ -12,6 +10,7 @@ from datetime import timedelta
 import torch
 import torch.distributed as dist
 from checks import raises
+from ctrl_c import press
 from slow_device import DEVICE, busy_stream, count, counting
 from torch.distributed import DistBackendError
 from torch.distributed.device_mesh import DeviceMesh
@@ -382,11 +381,7 @@ def check_held_send_ends_with_its_group(rank, size):
 
 
 def check_held_send_ends_on_ctrl_c(rank, size):
-    def interrupt(backend):
-        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
-        threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
-
-    expect_held_send_to_end(rank, interrupt, raises(KeyboardInterrupt), "interrupted")
+    expect_held_send_to_end(rank, lambda _: press(), raises(KeyboardInterrupt), "interrupted")
 
 
 def check_profiler_shows_one_event_for_a_send(rank, size):
