@@ -13,6 +13,8 @@ tests_libscenarios_la_LIBADD = tests/support/libreference.la
 tests_libscenarios_la_SOURCES = \
 	tests/scenarios/arguments.c tests/scenarios/backlogs.c tests/scenarios/causes.c \
 	tests/scenarios/blocking.c tests/scenarios/concurrency.c tests/scenarios/conformance.c \
+	tests/scenarios/aborts.c tests/scenarios/departures.c \
+	tests/scenarios/waits.c tests/scenarios/waits.h \
 	tests/scenarios/deadlines.c tests/scenarios/groups.c tests/scenarios/messages.c \
 	tests/scenarios/eager.c tests/scenarios/lanes.c tests/scenarios/overlaps.c \
 	tests/scenarios/mismatch.c tests/scenarios/program.c tests/scenarios/program.h \
