@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 unsigned cs_process_generation;
+_Thread_local const char *cs_thread_routine;
 _Thread_local volatile sig_atomic_t cs_process_depth;
 
 volatile sig_atomic_t *cs_process_enter(void) {

@@ -11,6 +11,9 @@ extern unsigned cs_process_generation;
  * be in a transport. An exit() from a signal handler or a callback must then keep out. */
 extern _Thread_local volatile sig_atomic_t cs_process_depth;
 
+/* See collshim_stand_in_for(). */
+extern _Thread_local const char *cs_thread_routine;
+
 /* Returns the count, since finding a thread's own variable takes a call. */
 volatile sig_atomic_t *cs_process_enter(void);
 

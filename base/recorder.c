@@ -70,12 +70,38 @@ static void add_counts(cs_text *text, const cs_summary *summary) {
     cs_text_add(text, "]");
 }
 
+/* MPI's ranks may describe the same data by different types, so they compare only its size. */
+static void add_data(cs_text *text, const cs_summary *summary, bool reduces) {
+    bool in_bytes = summary->routine && !reduces && summary->dtype == COLLSHIM_UINT8;
+    if (!in_bytes) {
+        cs_text_add(text, "%s, ", collshim_dtype_name(summary->dtype));
+    }
+    add_counts(text, summary);
+    cs_text_add(text, in_bytes ? " bytes" : "");
+}
+
+static void add_outside_arguments(cs_text *text, const cs_summary *summary) {
+    const char *comma = "";
+    if (summary->count != SIZE_MAX) {
+        add_data(text, summary, false);
+        comma = ", ";
+    }
+    if (summary->reduction) {
+        cs_text_add(text, "%s%s", comma, summary->reduction);
+        comma = ", ";
+    }
+    if (summary->peer >= 0) {
+        cs_text_add(text, "%sroot %d", comma, summary->peer);
+    }
+}
+
 void cs_text_add_call(cs_text *text, const cs_summary *summary) {
     const cs_operation *operation = &cs_operations[summary->operation];
-    cs_text_add(text, "%s(", operation->name);
-    if (operation->pattern != COLLSHIM_OP_BARRIER) {
-        cs_text_add(text, "%s, ", collshim_dtype_name(summary->dtype));
-        add_counts(text, summary);
+    cs_text_add(text, "%s(", summary->routine ? summary->routine : operation->name);
+    if (summary->operation == CS_OP_CHECK_CALL) {
+        add_outside_arguments(text, summary);
+    } else if (operation->pattern != COLLSHIM_OP_BARRIER) {
+        add_data(text, summary, operation->reduces);
     }
     if (operation->reduces) {
         cs_text_add(text, ", %s", collshim_redop_name(summary->redop));

@@ -15,6 +15,7 @@ enum { CS_RECORDS = 256, CS_LISTED_COUNTS = 8 };
 typedef struct cs_summary {
     uint64_t signature;
     uint64_t count;
+    const char *routine; /* that it stands in for, or NULL */
     uint8_t operation;
     uint8_t dtype;
     uint8_t redop;
@@ -22,7 +23,10 @@ typedef struct cs_summary {
     int32_t peer;  /* or root */
     int32_t tag;
     uint32_t list_length; /* of uneven counts, of which the first few are kept */
-    double factor;
+    union {
+        double factor;
+        const char *reduction; /* of an outside call */
+    };
     uint64_t list[CS_LISTED_COUNTS];
 } cs_summary;
 

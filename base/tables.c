@@ -48,6 +48,7 @@ const cs_operation cs_operations[CS_OPERATIONS] = {
     [CS_OP_BUFFER_CREATE] = {"buffer_create", .pattern = COLLSHIM_OP_ALL_GATHER},
     [CS_OP_TO_MPI_COMM] = {"group_to_mpi_comm", .pattern = COLLSHIM_OP_BARRIER},
     [CS_OP_MAKE_EAGER] = {"group_make_eager", .pattern = COLLSHIM_OP_BARRIER},
+    [CS_OP_CHECK_CALL] = {"check_call", .pattern = COLLSHIM_OP_BARRIER},
     [CS_OP_COUNT_EXCHANGE] = {"count_exchange", .pattern = COLLSHIM_OP_ALL_GATHER},
 };
 

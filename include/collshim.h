@@ -420,6 +420,36 @@ collshim_status collshim_recv_any_type(collshim_group *group, const collshim_ten
                                        collshim_dtype dtype, int source, int tag,
                                        collshim_message_info *info, collshim_request **request);
 
+/* ---- Standing in for MPI ---------------------------------------------------------------------
+ * For a library that takes a program's calls to MPI, as libcollshim-pmpi.so does. */
+
+/* Says that this thread is in the program's call of `routine`, such as "MPI_Bcast", or with NULL
+ * that it no longer is. Messages and flight records give its collectives that name, and it may use
+ * MPI at any thread level. The string must last as long as the process. */
+void collshim_stand_in_for(const char *routine);
+
+/* A collective whose data the caller moves by other means. Ranks must agree on all but `context`.
+ */
+typedef struct collshim_outside_call {
+    size_t struct_size;
+    collshim_dtype dtype;
+    size_t count;          /* or SIZE_MAX if the ranks have none in common */
+    const char *reduction; /* its name, which must last as long as the process; or NULL */
+    int root;              /* or -1 */
+    /* BARRIER; or BROADCAST or GATHER, which in an eager group wait as a small one would, with rank
+     * 0 for no root. */
+    collshim_operation waits_as;
+    /* Or, for a call that has been started: says, without blocking, whether it is over on this
+     * rank. */
+    bool (*test)(void *context);
+    void *context;
+} collshim_outside_call;
+
+/* A blocking collective that compares such a call, and the routine that it stands in for, across
+ * ranks. With `test` it waits for no rank, but polls until the call is over. A mismatch then shows
+ * in a wait that it causes, or a later call. */
+collshim_status collshim_check_call(collshim_group *group, const collshim_outside_call *call);
+
 /* ---- Node-shared buffers --------------------------------------------------------------------- */
 
 /* A blocking collective that gives each rank `bytes` (the same on all, above zero) of zeroed,
@@ -487,6 +517,7 @@ typedef struct collshim_plan_phase {
     size_t moved;
     int lanes; /* equal shares of `bytes`, each on a thread of its own; `steps` are those of one */
     int rails; /* ranks of a node that each carry a share over the network */
+    bool chosen; /* a named backend, COLLSHIM_ALGORITHM or a tuning has a say in this call */
 } collshim_plan_phase;
 
 /* The phases of the call's plan, numbered from zero in the order that they run. It follows this

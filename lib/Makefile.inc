@@ -66,6 +66,7 @@ libcore_la_SOURCES = \
 	lib/api/repeats.c lib/api/repeats.h \
 	lib/api/requests.c \
 	lib/api/staging.c \
+	lib/api/standing_in.c \
 	lib/api/submit.c lib/api/submit.h \
 	lib/api/tensors.c lib/api/tensors.h \
 	lib/api/terms.c lib/api/terms.h \
@@ -81,6 +82,7 @@ libcore_la_SOURCES = \
 	lib/coll/forced.c lib/coll/forced.h \
 	lib/coll/hand_over.c lib/coll/hand_over.h \
 	lib/coll/lanes.c lib/coll/lanes.h \
+	lib/coll/outside.c lib/coll/outside.h \
 	lib/coll/plan.c lib/coll/plan.h \
 	lib/coll/queue.c lib/coll/queue.h \
 	lib/coll/reduction.c lib/coll/reduction.h \

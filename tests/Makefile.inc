@@ -16,7 +16,8 @@ tests_libscenarios_la_SOURCES = \
 	tests/scenarios/aborts.c tests/scenarios/departures.c \
 	tests/scenarios/waits.c tests/scenarios/waits.h \
 	tests/scenarios/deadlines.c tests/scenarios/groups.c tests/scenarios/messages.c \
-	tests/scenarios/eager.c tests/scenarios/lanes.c tests/scenarios/overlaps.c \
+	tests/scenarios/eager.c tests/scenarios/lanes.c tests/scenarios/outside.c \
+	tests/scenarios/overlaps.c \
 	tests/scenarios/mismatch.c tests/scenarios/program.c tests/scenarios/program.h \
 	tests/scenarios/requests.c tests/scenarios/results.c \
 	tests/scenarios/staging.c \

@@ -61,12 +61,42 @@ static collshim_status cut_unevenly(const description *state, const char *name,
     return COLLSHIM_OK;
 }
 
+static collshim_status cut_joined(const description *state, const collshim_tensor *list,
+                                  cs_side *side) {
+    size_t size = (size_t)state->group->size;
+    size_t equal = 1;
+    while (equal < size && list[equal].count == list->count) {
+        equal++;
+    }
+    side->each = list->count * state->element;
+    side->sizes = NULL;
+    if (equal == size) {
+        return COLLSHIM_OK;
+    }
+    size_t *sizes = cs_arena_take(&state->collective->request.arena, 2 * size * sizeof *sizes);
+    if (!sizes) {
+        return cs_no_memory();
+    }
+    for (size_t rank = 0, total = 0; rank < size; total += sizes[rank++]) {
+        sizes[rank] = list[rank].count * state->element;
+        sizes[size + rank] = total;
+    }
+    side->sizes = sizes;
+    side->offsets = sizes + size;
+    return COLLSHIM_OK;
+}
+
 static collshim_status view_parts(const description *state, cs_operand *operand,
                                   const size_t *counts, cs_side *side) {
     size_t size = (size_t)state->group->size;
     bool listed = state->operation->listed;
     operand->count = listed ? size : operand->count;
     operand->turns = listed || counts ? 1 : size;
+    /* A device's stand-ins may be neighbours by chance, and its hooks know them one by one. */
+    if (listed && !state->collective->call.staging &&
+        cs_tensors_join(operand, state->element, side)) {
+        return cut_joined(state, operand->tensors, side);
+    }
     CS_TRY(cs_tensors_view(operand, state->element, &state->collective->request.arena, side));
     if (listed || counts) {
         return cut_unevenly(state, operand->name, counts, side);
@@ -194,6 +224,7 @@ static uint64_t summarise_counts(const description *state, uint64_t signature) {
 static void summarise(const description *state) {
     const cs_arguments *arguments = state->arguments;
     cs_summary *summary = &state->collective->request.summary;
+    summary->routine = cs_thread_routine;
     summary->operation = (uint8_t)arguments->operation;
     summary->dtype = (uint8_t)arguments->dtype;
     summary->redop = (uint8_t)arguments->redop;
@@ -267,11 +298,26 @@ static collshim_status describe_data(const description *state) {
     return state->collective->copies ? COLLSHIM_OK : separate_sides(state);
 }
 
+static void summarise_outside(const collshim_outside_call *outside, cs_summary *summary) {
+    add_detail(summary);
+    summary->count = outside->count;
+    summary->peer = outside->root;
+    summary->reduction = outside->reduction;
+    uint64_t hash = cs_hash(summary->signature,
+                            (uint64_t)outside->root << 8 | outside->waits_as << 1 | !outside->test);
+    hash = cs_hash_text(cs_hash(hash, outside->count), summary->routine ? summary->routine : "");
+    summary->signature = cs_hash_text(hash, outside->reduction ? outside->reduction : "");
+}
+
 static void describe_no_data(const description *state) {
     cs_call *call = &state->collective->call;
     call->send = call->recv = (cs_side){0};
     call->uneven = call->in_place = false;
     summarise(state);
+    if (state->collective->outside) {
+        summarise_outside(state->collective->outside, &state->collective->request.summary);
+        call->pattern = state->collective->outside->waits_as;
+    }
 }
 
 static collshim_status check_tensor_count(size_t tensors) {
@@ -296,6 +342,7 @@ static collshim_status describe_collective(const cs_engine *engine, const cs_arg
     call->root = arguments->root;
     call->element = state.element;
     collective->copies = CS_COPIES_NOTHING;
+    collective->outside = arguments->operation == CS_OP_CHECK_CALL ? arguments->outside : NULL;
     call->staging = NULL;
     if (cs_thread_staging.begin) {
         CS_TRY(cs_staged_adopt(engine, collective));

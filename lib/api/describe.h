@@ -15,12 +15,20 @@ typedef struct cs_arguments {
     const collshim_tensor *send;
     const collshim_tensor *recv;
     size_t tensors; /* on a side that is not a list */
-    const size_t *send_counts;
-    const size_t *recv_counts;
     double timeout;
-    int tag;
-    collshim_message_info *info;
-    bool any_type;
+    /* Shared, since GCC clears a larger struct with an instruction that is slow to start. */
+    union {
+        struct {
+            const size_t *send_counts;
+            const size_t *recv_counts;
+        };
+        struct { /* of a send or receive */
+            collshim_message_info *info;
+            int tag;
+            bool any_type;
+        };
+        const collshim_outside_call *outside; /* of check_call */
+    };
 } cs_arguments;
 
 typedef union cs_any_request {

@@ -68,6 +68,11 @@ static bool in_place(const cs_call *call, int rank, int size, bool listed, size_
     if (splits == joins) {
         return i == j && identical(&input, &output) && (!splits || same_splits(call, size));
     }
+    const cs_side *parts = splits ? &call->send : &call->recv;
+    if (listed && !parts->view.spans) {
+        const cs_span *single = splits ? &output : &input;
+        return !single->dims && single->data == parts->view.dense + cs_part_offset(parts, rank);
+    }
     if (listed) {
         return (splits ? i : j) == (size_t)rank && identical(&input, &output);
     }

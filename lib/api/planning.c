@@ -123,7 +123,8 @@ static collshim_plan_phase describe_phase(const cs_shape *shape, bool over_mpi,
                                  .steps = cost.steps,
                                  .moved = cost.bytes,
                                  .lanes = phase->lanes,
-                                 .rails = cs_phase_rails(shape, phase)};
+                                 .rails = cs_phase_rails(shape, phase),
+                                 .chosen = cs_plan_is_chosen(shape, key)};
 }
 
 static collshim_status find_phase(const cs_shape *shape, bool over_mpi,

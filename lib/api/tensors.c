@@ -174,6 +174,29 @@ collshim_status cs_tensors_view_any(const cs_operand *operand, size_t element, c
     return COLLSHIM_OK;
 }
 
+bool cs_tensors_join(const cs_operand *operand, size_t element, cs_side *side) {
+    char *start = NULL;
+    size_t bytes = 0;
+    for (size_t i = 0; operand->tensors && i < operand->count; i++) {
+        const collshim_tensor *next = &operand->tensors[i];
+        if (next->struct_size != sizeof *next || next->dims ||
+            next->count > (PTRDIFF_MAX - bytes) / CS_WIDEST_ELEMENT) {
+            return false;
+        }
+        start = bytes ? start : next->data;
+        if (next->count && (!start || (uintptr_t)next->data != (uintptr_t)start + bytes ||
+                            !cs_storage_holds(next, 0, next->count * element))) {
+            return false;
+        }
+        bytes += next->count * element;
+    }
+    side->view.dense = start;
+    side->view.spans = NULL;
+    side->base = 0;
+    side->bytes = bytes;
+    return bytes;
+}
+
 collshim_status cs_tensors_check_outputs(const cs_view *outputs, bool *overlap) {
     static atomic_bool has_warned;
     CS_TRY(cs_repeats_between(outputs->spans, outputs->span_count, overlap));

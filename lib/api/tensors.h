@@ -48,6 +48,10 @@ static inline collshim_status cs_tensors_view(const cs_operand *operand, size_t 
     return COLLSHIM_OK;
 }
 
+/* Makes a dense side of a list of dense tensors that lie back to back, as MPI's parts mostly do.
+ * False for any other list, valid or not. */
+bool cs_tensors_join(const cs_operand *operand, size_t element, cs_side *side);
+
 /* Finds whether the tensors of a view that has spans overlap, and warns of it once in a process. */
 collshim_status cs_tensors_check_outputs(const cs_view *outputs, bool *overlap);
 

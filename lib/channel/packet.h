@@ -21,6 +21,7 @@ typedef enum cs_packet_kind {
     CS_FAILURE, /* status; id: doubt; the message as payload */
     CS_QUERY,   /* id; value: the collective asked about, or 0; tag: the sender's handle */
     CS_ANSWER,  /* id; tag: the standing; words as payload */
+    CS_COMPARE, /* value: a collective of the sender; id: its signature */
     /* From here on, `group` is not used. */
     CS_HELLO,      /* id: which group; tag: the sender's handle for it; value: its bootstrap;
                     * status: COLLSHIM_ERROR_LIMIT if it may open no more native communicators */

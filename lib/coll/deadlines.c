@@ -1,5 +1,6 @@
 #include "lib/coll/deadlines.h"
 
+#include "lib/control/comparison.h"
 #include "lib/control/diagnosis.h"
 #include "lib/control/failure.h"
 
@@ -24,6 +25,10 @@ void cs_running_fail(cs_engine *engine, collshim_status status) {
     }
     cs_saved_error cause = cs_error_save();
     cs_control_lock(control);
+    if (status == COLLSHIM_ERROR_MISMATCH && engine->uncompared.last &&
+        engine->uncompared.last + 1 >= collective) {
+        collective = cs_first_difference(group, engine->uncompared.first, collective);
+    }
     if (cs_spans_nodes(engine) && engine->net.suspect >= 0 && status == COLLSHIM_ERROR_PEER_LOST) {
         int peer = group->world_ranks[engine->net.suspect];
         cs_log(CS_LOG_INFO, "rank %d cannot reach rank %d: %s", control->rank, peer, cause.message);
@@ -62,9 +67,11 @@ static collshim_status judge(cs_engine *engine, double waited) {
     if (waited > warn_after && engine->warned != collective) {
         engine->warned = collective;
         cs_control_lock(group->control);
-        cs_warn_of_stall(group, &(cs_trouble){.status = COLLSHIM_ERROR_TIMEOUT,
-                                              .collective = collective,
-                                              .waited = warn_after});
+        cs_warn_of_stall(group,
+                         &(cs_trouble){.status = COLLSHIM_ERROR_TIMEOUT,
+                                       .collective = collective,
+                                       .is_uncompared = engine->uncompared.last == collective,
+                                       .waited = warn_after});
         cs_control_unlock(group->control);
     }
     return COLLSHIM_OK;

@@ -19,6 +19,7 @@ typedef struct cs_collective {
         CS_COPIES_OUTPUT /* whose tensors overlap each other, when it has run */
     } copies;
     cs_view original;
+    const collshim_outside_call *outside; /* of collshim_check_call(), or NULL */
 
     /* Set only if it has to wait in line. */
     struct cs_queue *queue;
@@ -69,6 +70,11 @@ typedef struct cs_engine {
     double linger; /* seconds; 0 unless peers that get this rank's envelope enter a blocking call */
     cs_stopwatch lingered; /* since the group failed */
     uint64_t warned;       /* of a stall in this collective */
+    /* The latest run of calls that this rank has compared with nobody's. */
+    struct {
+        uint64_t first, last;
+        uint64_t signature; /* of all such calls so far, which every later one includes */
+    } uncompared;
     cs_shm_group shm;
     cs_lane *lanes; /* one for each of the shape's threads, if it has several */
     cs_mailboxes mail;

@@ -89,6 +89,11 @@ void cs_plan_make(const cs_shape *shape, const cs_plan_key *key, cs_plan *plan) 
     plan_call(shape, key, tuned_for(shape, key), plan);
 }
 
+bool cs_plan_is_chosen(const cs_shape *shape, const cs_plan_key *key) {
+    return shape->named_backend || forced_on(shape, key, CS_NODE) ||
+           forced_on(shape, key, CS_NETWORK) || tuned_for(shape, key);
+}
+
 static bool uses(const cs_plan *plan, cs_algorithm_id algorithm) {
     bool used = false;
     for (int phase = 0; phase < CS_PHASES; phase++) {

@@ -25,6 +25,9 @@ typedef struct cs_plan {
 /* Pure. It passes over a forced algorithm that cannot run, so call cs_plan_check() first. */
 void cs_plan_make(const cs_shape *shape, const cs_plan_key *key, cs_plan *plan);
 
+/* Whether the user has a say in that plan: by a backend, COLLSHIM_ALGORITHM or a tuning. */
+bool cs_plan_is_chosen(const cs_shape *shape, const cs_plan_key *key);
+
 /* Refuses a call that cannot run as COLLSHIM_ALGORITHM says. The verdict is the same on all ranks,
  * and for all sizes. */
 collshim_status cs_plan_check(const cs_shape *shape, cs_plan_key key);

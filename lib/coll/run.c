@@ -5,6 +5,7 @@
 #include "lib/coll/count_exchange.h"
 #include "lib/coll/deadlines.h"
 #include "lib/coll/execute.h"
+#include "lib/coll/outside.h"
 #include "lib/coll/staged.h"
 #include "lib/control/failure.h"
 
@@ -14,12 +15,15 @@ static inline collshim_status move_data(cs_engine *engine, cs_collective *collec
     const cs_members *group = engine->group;
     cs_call *call = &collective->call;
     int operation = collective->request.summary.operation;
+    if (cs_uses_mailboxes(engine)) {
+        CS_TRY(cs_mail_begin(&engine->mail, call));
+    }
+    if (collective->outside && collective->outside->test) {
+        return cs_await_outside(engine, collective);
+    }
     if (group->alone) {
         cs_run_alone(call, group->rank, group->size, engine->sources);
         return COLLSHIM_OK;
-    }
-    if (cs_uses_mailboxes(engine)) {
-        CS_TRY(cs_mail_begin(&engine->mail, call));
     }
     engine->has_buffers |= operation == CS_OP_BUFFER_CREATE;
     return call->pattern == COLLSHIM_OP_ALL_TO_ALL ? cs_run_all_to_all(engine, call)
@@ -50,7 +54,8 @@ collshim_status cs_run(cs_engine *engine, cs_collective *collective) {
     const cs_summary *summary = &collective->request.summary;
     CS_TRY(cs_members_failure(group));
     uint64_t number = cs_history_begin(&group->collectives, summary);
-    collective->call.signature = cs_hash(summary->signature, group->id + number);
+    collective->call.signature =
+        cs_hash(summary->signature, group->id + number + engine->uncompared.signature);
     collective->call.agreed = false;
     engine->running = collective;
     collshim_status status =

@@ -1,5 +1,6 @@
 libcore_la_SOURCES += \
 	lib/control/absences.c lib/control/absences.h \
+	lib/control/comparison.c lib/control/comparison.h \
 	lib/control/control.c lib/control/control.h \
 	lib/control/diagnosis.c lib/control/diagnosis.h \
 	lib/control/failure.c lib/control/failure.h \

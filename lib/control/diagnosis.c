@@ -84,7 +84,9 @@ void cs_diagnose(cs_members *group, const cs_trouble *trouble) {
 void cs_warn_of_stall(cs_members *group, const cs_trouble *trouble) {
     char answers[CS_MESSAGE_BYTES - 512];
     cs_findings found = cs_roll_call_hold(group, question_for(trouble), answers, sizeof answers);
-    if (found.first_to_wait && cs_members_failure(group) == COLLSHIM_OK) {
+    if (found.calls_differ && trouble->is_uncompared) {
+        atomic_store(&group->health.calls_differ, true);
+    } else if (found.first_to_wait && cs_members_failure(group) == COLLSHIM_OK) {
         char message[CS_MESSAGE_BYTES];
         cs_text text = cs_text_in(message, sizeof message);
         name_call(group, trouble, &text);

@@ -9,6 +9,7 @@
 typedef struct cs_trouble {
     collshim_status status; /* MISMATCH, TIMEOUT or PEER_LOST */
     uint64_t collective;    /* its number, or 0 */
+    bool is_uncompared;     /* the collective waits without comparing, so a difference is news */
     bool in_transfer;
     cs_summary transfer; /* a copy, since the call may return while the lock is dropped */
     const char *call;

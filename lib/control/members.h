@@ -51,6 +51,7 @@ typedef struct cs_health {
     _Atomic double native_timeout; /* while a blocking call of the transport runs, else 0 */
     _Atomic uint64_t native_calls;
     atomic_bool member_lost;
+    atomic_bool calls_differ; /* see comparison.h */
     atomic_bool failure_ended_a_request;
     atomic_bool failure_known; /* to the program */
     char message[CS_MESSAGE_BYTES];

@@ -7,6 +7,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#define CALLED "called "
+
 enum { WORDS_BYTES = 384, MOST_CLAUSES = 8 };
 
 static const double PATIENCE_FOR_STRAGGLERS = 0.25;
@@ -80,7 +82,7 @@ static void describe_self(const cs_members *group, uint64_t collective, reply *m
         cs_text_add(&text, ")");
     } else if (cs_recorder_read(&group->collectives.recorder, collective, &record)) {
         mine->standing = record.end ? BEYOND : INSIDE;
-        cs_text_add(&text, "called ");
+        cs_text_add(&text, CALLED);
         cs_text_add_call(&text, &record.summary);
     } else {
         mine->standing = BEYOND;
@@ -238,13 +240,20 @@ static void report(cs_text *text, const cs_members *group, reply *replies) {
     }
 }
 
+static bool names_call(const reply *theirs) {
+    return strncmp(theirs->words, CALLED, strlen(CALLED)) == 0;
+}
+
 static cs_findings judge(const cs_members *group, cs_question question, reply *replies) {
     cs_findings found = {.first_to_wait = true};
+    const reply *mine = &replies[group->rank];
     for (int rank = 0; rank < group->size; rank++) {
         standing theirs = replies[rank].standing;
         found.first_to_wait &= rank >= group->rank || theirs != INSIDE;
         found.some_are_missing |= theirs == LOST || theirs == SILENT;
         found.some_left_after_error |= theirs == LEFT && group->roll.members[rank].left_after_error;
+        found.calls_differ |= names_call(mine) && names_call(&replies[rank]) &&
+                              strcmp(mine->words, replies[rank].words) != 0;
         if (question.presence_only && theirs == ELSEWHERE) {
             replies[rank] = (reply){INSIDE, "came"};
         }

@@ -16,6 +16,7 @@ typedef struct cs_findings {
     bool first_to_wait;    /* no lower rank waits in that collective too */
     bool some_are_missing; /* lost or silent */
     bool some_left_after_error;
+    bool calls_differ; /* from this rank's, in words; those of an all_to_all may rightly do so */
 } cs_findings;
 
 /* Writes the answers, with ranks that say the same together. Drops the lock while it waits. */

@@ -4,6 +4,7 @@
 #include "base/thread.h"
 #include "base/try.h"
 #include "lib/control/absences.h"
+#include "lib/control/comparison.h"
 #include "lib/control/failure.h"
 #include "lib/control/farewell.h"
 #include "lib/control/hellos.h"
@@ -60,6 +61,9 @@ static void deliver(void *context, const cs_packet *packet) {
         break;
     case CS_ANSWER:
         cs_roll_call_note(control, packet);
+        break;
+    case CS_COMPARE:
+        cs_comparison_answer(group, packet);
         break;
     default:
         control->messages.deliver(group->roll.messages, packet);

@@ -2,6 +2,7 @@
 
 #include "base/backoff.h"
 #include "base/error.h"
+#include "base/process.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -88,6 +89,9 @@ bool cs_mpi_may_call(void) {
     }
     if (level == CS_MULTIPLE || !level || cs_in_background()) {
         return level == CS_MULTIPLE;
+    }
+    if (cs_thread_routine) {
+        return true;
     }
     if (level == CS_FUNNELED && is_main < 0) {
         cs_mpi_routines->Is_thread_main(&is_main);

@@ -104,6 +104,13 @@ Test(eager_groups, let_senders_go_ahead_and_find_every_mismatch) {
     simulate("", 2, "", "shm", "eager-call-too-many");
 }
 
+Test(outside_calls, are_compared_without_a_wait) {
+    const char *scenarios = "outside-calls outside-mismatches";
+    simulate("", 2, "", "shm", scenarios);
+    simulate("", 10, "", "shm", scenarios);
+    simulate("", 5, "-p 2", "shm\\+gloo", scenarios);
+}
+
 Test(simulated, failed_allocations) {
     simulate("", 2, "", "shm", "scarce-memory:13");
     simulate("COLLSHIM_THREADS=2 COLLSHIM_CHUNK=1024", 2, "", "shm", "scarce-memory:17");
