@@ -10,7 +10,7 @@ build_packages=(gcc g++ libc6-dev make autoconf automake libtool pkg-config
     libopenmpi-dev openmpi-bin libhwloc-dev)
 optional_packages=(libgloo-dev)
 test_packages=(libcriterion-dev python3 python3-dev python3-venv git procps iproute2 nftables
-    util-linux mount hostname slurm-wlm munge mpich libmpich-dev jq)
+    util-linux mount hostname slurm-wlm munge mpich libmpich-dev gfortran jq)
 check_packages=(clang-format clang-tidy shellcheck abigail-tools cmake)
 
 say() {

@@ -1,5 +1,5 @@
 bin_PROGRAMS += tools/collshim
-tools_collshim_LDADD = libcollshim.la
+tools_collshim_LDADD = libcollshim.la -ldl
 tools_collshim_SOURCES = \
 	tools/arguments.c tools/arguments.h \
 	tools/capabilities.c tools/capabilities.h \
@@ -11,6 +11,7 @@ tools_collshim_SOURCES = \
 	tools/main.c \
 	tools/output.c tools/output.h \
 	tools/plan.c \
+	tools/preload.c tools/preload.h \
 	tools/run.c tools/run.h \
 	tools/trace/record.c tools/trace/record.h \
 	tools/trace/report.c tools/trace/timeline.c tools/trace/trace.c \

@@ -22,8 +22,12 @@ static const struct command {
     {"doctor", "", "Check a job's start-up; run it alone or under the job's launcher",
      doctor_command, ""},
     {"trace", "[--timeline FILE] FOLDER", "Compare the ranks' flight records", trace_command, ""},
-    {"run", "[--nccl] COMMAND...", "Run a PyTorch program with collshim in place of mpi and gloo",
-     run_command, "\n  --nccl  in place of nccl too\n"},
+    {"run", "[OPTION...] COMMAND...", "Run an unmodified PyTorch or MPI program on collshim",
+     run_command,
+     "\nWith no option it serves PyTorch's requests for mpi and gloo.\n\n"
+     "  --nccl    those for nccl too\n"
+     "  --mpi     an MPI program's collectives instead: mpirun -n 4 collshim run --mpi PROGRAM\n"
+     "  --report  with --mpi, say at the end what was served, and who was waited for\n"},
 };
 
 enum { COMMANDS = sizeof commands / sizeof *commands };

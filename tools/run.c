@@ -1,5 +1,7 @@
-/* `collshim run` redirects PyTorch, so the Python package does the work. */
+/* Without --mpi, `collshim run` redirects PyTorch, so the Python package does the work. */
 #include "tools/run.h"
+
+#include "tools/preload.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -18,6 +20,11 @@ static const char hand_over[] =
     "runpy.run_module('collshim', run_name='__main__')\n";
 
 int run_command(int argc, char **argv) {
+    for (int i = 1; i < argc && argv[i][0] == '-' && strcmp(argv[i], "--") != 0; i++) {
+        if (strcmp(argv[i], "--mpi") == 0) {
+            return run_preloaded(argv + 1);
+        }
+    }
     const char *python[] = {"python3", "-c", hand_over};
     size_t python_words = sizeof python / sizeof *python;
     char **command = calloc(python_words + (size_t)argc + 1, sizeof *command);

@@ -95,7 +95,7 @@ static const struct setting {
     const char *choices;
     const char *default_value;
     const char *purpose;
-    bool (*read)(cs_value value, cs_settings *settings); /* NULL if the Python package reads it */
+    bool (*read)(cs_value value, cs_settings *settings); /* NULL if a user of the ABI reads it */
 } table[] = {
     {PREFIX "BACKEND", BACKENDS, "auto", "What moves the bytes", read_backend},
     {PREFIX "TIMEOUT", DURATION, "1800", "How long a wait may last", read_timeout},
@@ -121,6 +121,10 @@ static const struct setting {
      read_threads},
     {PREFIX "MPI", "auto, none, or the path of an MPI library", "auto",
      "The MPI to load, where the program has none", read_mpi},
+    {PREFIX "SERVE", "node|all|none", "node",
+     "Where collshim moves a preloaded MPI program's bytes: within a node, always or never", NULL},
+    {PREFIX "REPORT", "0|1", "0", "Has a preloaded MPI program say at its end what was served",
+     NULL},
     {PREFIX "CACHE_DIR", FOLDER, "", "Where Python keeps the compiled PyTorch adapter", NULL},
     {PREFIX "RUN", "set by `collshim run`", "",
      "Has Python serve PyTorch's requests for mpi and gloo, and if nccl for that too", NULL},

@@ -1,4 +1,4 @@
-"""The package's commands. All but `collshim run` are C programs that the wheel carries."""
+"""The package's commands. All but `collshim run` for PyTorch are the wheel's C programs."""
 
 import os
 import signal
@@ -13,7 +13,7 @@ EXIT_NOT_FOUND = 127
 
 
 def collshim() -> NoReturn:
-    if sys.argv[1:2] == ["run"]:
+    if sys.argv[1:2] == ["run"] and not _run.asks_for_mpi(sys.argv[2:]):
         become(*_run.prepare(sys.argv[2:], os.environ))
     become_native("collshim")
 

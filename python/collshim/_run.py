@@ -1,5 +1,6 @@
 """`collshim run`: marks a command's environment, so that its processes use collshim."""
 
+import itertools
 import os
 import sys
 from collections.abc import Mapping
@@ -9,13 +10,22 @@ SHIMS = Path(__file__).parent / "_shims"
 EXIT_USAGE = 2
 PLAIN, WITH_NCCL = "1", "nccl"  # the values of COLLSHIM_RUN
 USAGE = """usage: collshim run [--nccl] COMMAND...
+       collshim run --mpi [--report] PROGRAM...
 
 Runs COMMAND so that collshim serves PyTorch's "mpi" and "gloo" backends in it, and in every rank
 that it starts. With --nccl it serves "nccl" too. For example:
   collshim run accelerate launch train.py
   collshim run torchrun --nproc-per-node 2 train.py
   collshim run --nccl torchrun --nproc-per-node 2 train.py
-  mpirun -n 2 collshim run python train.py"""
+  mpirun -n 2 collshim run python train.py
+
+With --mpi it serves an MPI program's collectives instead, and --report says at the end which:
+  mpirun -n 4 collshim run --mpi ./solver"""
+
+
+def asks_for_mpi(command: list[str]) -> bool:
+    options = itertools.takewhile(lambda word: word.startswith("-") and word != "--", command)
+    return "--mpi" in options
 
 
 def prepare(command: list[str], environment: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:

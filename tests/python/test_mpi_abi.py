@@ -27,6 +27,7 @@ def test_types_constants_and_routines_are_the_same(abi, mpi, flags, tmp_path):
         "#include <mpi.h>",
         *re.findall(r"^typedef .*(?<!MPI_Status);", ours, re.MULTILINE),
         '#include "mpi_abi/routines.h"',
+        '#include "mpi_abi/profiling.h"',
         *(f'_Static_assert(({name}) == ({value}), "{name}");' for name, value in constants),
     ]
     (tmp_path / "same.c").write_text("\n".join(lines))
