@@ -32,6 +32,7 @@ include lib/launch/Makefile.inc
 include lib/mpi/plugin/Makefile.inc
 include fallback/gloo/Makefile.inc
 include preload/Makefile.inc
+include xla/Makefile.inc
 include tools/Makefile.inc
 include bench/Makefile.inc
 include examples/Makefile.inc

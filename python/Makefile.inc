@@ -2,10 +2,10 @@
 EXTRA_DIST += \
 	pyproject.toml python/build_hook.py python/collshim \
 	bench/torch_collectives.py bench/torch_deepspeed.py bench/torch_timing.py \
-	bench/torch_training.py \
-	docs/python.md docs/pytorch.md \
+	bench/jax_psum.py bench/torch_training.py \
+	docs/jax.md docs/python.md docs/pytorch.md \
 	examples/ddp_digits.py examples/numpy_kmeans.py \
-	tests/frameworks tests/install tests/python
+	tests/applications tests/frameworks tests/install tests/python
 
 dist-hook: dist-python
 .PHONY: dist-python

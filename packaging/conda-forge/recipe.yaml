@@ -54,6 +54,8 @@ outputs:
             - lib/libcollshim-mpi-mpich.so
             - lib/libcollshim-mpi-openmpi.so
             - lib/libcollshim-mpi-standard.so
+            - lib/libcollshim-pmpi.so
+            - lib/libcollshim-xla.so
       # With no MPI.
       - script:
           - collshim info

@@ -7,6 +7,7 @@ import zipfile
 from pathlib import Path
 
 import jobs
+import mpi_programs
 import pytest
 from users import MPIS, NO_MPI, fresh_environment
 
@@ -38,7 +39,8 @@ def test_needs_only_glibc_and_shows_no_bundled_symbol(wheel, tmp_path):
     assert re.fullmatch(r"collshim-[\d.]+-py3-none-manylinux_2_28_\w+\.whl", wheel.name)
     zipfile.ZipFile(wheel).extractall(tmp_path)
     native = tmp_path / "collshim/_native"
-    plugins = {"gloo", "mpi-openmpi", "mpi-mpich", "mpi-standard"}
+    plugins = {"gloo", "mpi-openmpi", "mpi-mpich", "mpi-standard", "xla"}
+    plugins |= {"pmpi", "pmpi-openmpi", "pmpi-mpich", "pmpi-standard"}
     assert {f"libcollshim-{name}.so" for name in plugins} < {f.name for f in native.glob("lib/*")}
     for file in [*native.glob("bin/*"), *native.glob("lib/*.so*")]:
         dynamic = jobs.run('objdump -p "$file"', file=file).succeeded().output
@@ -66,6 +68,18 @@ def test_numpy_and_the_commands_span_nodes_under_srun_with_no_mpi(user):
     job = user.run(starter, '/bin/sh -c "$steps"', steps=steps).succeeded()
     job.says("ranks: 2, points: 60000", "centres: [[-4.0, 0.0], [0.0, 4.0], [4.0, 0.0]]")
     job.says("h2 has rank 1", "is right on every rank", "# 2 ranks on gloo")
+
+
+def test_serves_an_mpi_program(user):
+    jobs.run(f"cp {mpi_programs.build('mismatch.c')} program", cwd=user.folder).succeeded()
+    job = user.run("as-user mpirun.openmpi -n 2", "collshim run --mpi --report ./program allreduce")
+    assert mpi_programs.report(job.succeeded()) == {("Allreduce", "served"): 2}
+
+
+def test_serves_jax(user):
+    shutil.copy(jobs.RANKS / "jax_job.py", user.folder)
+    job = user.run(f"{NO_MPI} by-hand -n 2", "python jax_job.py collectives")
+    assert len(job.succeeded().lines("passed")) == 2
 
 
 def test_its_gloo_works_beside_torchs(user):
