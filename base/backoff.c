@@ -39,7 +39,9 @@ cs_pause cs_back_off(cs_wait *wait, unsigned spins) {
     }
     double waited = cs_stopwatch_read(&wait->watch);
     bool drives = !wait->passive && cs_drive_progress(waited);
-    if (waited < (in_background ? BACKGROUND_YIELDS_FOR : CALLER_YIELDS_FOR)) {
+    /* An MPI program's peers count on quick answers, as to one-sided calls, while it waits. */
+    bool is_mpi = progress_hook && !wait->passive && cs_thread_routine;
+    if (is_mpi || waited < (in_background ? BACKGROUND_YIELDS_FOR : CALLER_YIELDS_FOR)) {
         sched_yield();
         return (cs_pause){waited, 0, drives};
     }

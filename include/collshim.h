@@ -424,8 +424,9 @@ collshim_status collshim_recv_any_type(collshim_group *group, const collshim_ten
  * For a library that takes a program's calls to MPI, as libcollshim-pmpi.so does. */
 
 /* Says that this thread is in the program's call of `routine`, such as "MPI_Bcast", or with NULL
- * that it no longer is. Messages and flight records give its collectives that name, and it may use
- * MPI at any thread level. The string must last as long as the process. */
+ * that it no longer is. Messages and flight records give its collectives that name. It may use MPI
+ * at any thread level, and its waits poll MPI without sleeping, as MPI's own do. The string must
+ * last as long as the process. */
 void collshim_stand_in_for(const char *routine);
 
 /* A collective whose data the caller moves by other means. Ranks must agree on all but `context`.

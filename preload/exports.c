@@ -19,7 +19,7 @@ static mpi_routine profiled[2][ROUTINES];
 static atomic_bool has_looked;
 static const preload_plugin *_Atomic plugin;
 
-/* Whatever MPI, collshim or a profiler calls on behalf of the program's call goes straight on. */
+/* Whatever collshim or an error handler calls on behalf of the program's call goes straight on. */
 static _Thread_local bool inside __attribute__((tls_model("initial-exec")));
 
 #define AS_NAMES(name, nonblocking, count) {#name, #nonblocking},
@@ -66,7 +66,7 @@ static int collective(routine_id id, bool large, bool by_pmpi, const void *calle
     const preload_plugin *server = plugin;
     if (server && !inside && (!by_pmpi || is_fortran_binding(caller))) {
         __attribute__((cleanup(come_out), unused)) bool scope = inside = true;
-        return server->run(id, large, words);
+        return server->run(id, large, words, &inside);
     }
     if (!has_looked) {
         look_behind(caller);

@@ -51,8 +51,9 @@ typedef struct next_routines {
 typedef struct preload_plugin {
     /* Once MPI has started. Returns an error code of MPI, as `run` does. */
     int (*start)(const next_routines *next);
-    /* `words` has room for MOST_WORDS. */
-    int (*run)(routine_id routine, bool large_counts, void **words);
+    /* `words` has room for MOST_WORDS. While `*inside` is set, this thread's calls go straight on.
+     */
+    int (*run)(routine_id routine, bool large_counts, void **words, bool *inside);
 } preload_plugin;
 
 #define PRELOAD_PLUGIN_SYMBOL "collshim_preload_plugin"

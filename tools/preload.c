@@ -90,6 +90,9 @@ int run_preloaded(char **words) {
         return EXIT_FAILURE;
     }
     execvp(words[0], words);
+    if (errno == ENOENT && !strchr(words[0], '/')) { /* mpirun looks in this folder too */
+        execv(words[0], words);
+    }
     int status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
     complain("cannot run %s: %m", words[0]);
     return status;

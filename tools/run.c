@@ -16,7 +16,8 @@ static const char hand_over[] =
     "sys.path = [p for p in sys.path if p]\n" /* a folder named collshim here is not the package */
     "if not importlib.util.find_spec('collshim'):\n"
     "    sys.exit('collshim: `run` needs the Python package, which ' + sys.executable +\n"
-    "             ' lacks. Install its wheel, or run `pip install .` in the sources.')\n"
+    "             ' lacks. Install its wheel, or run `pip install .` in the sources.'\n"
+    "             ' An MPI program needs neither: use `collshim run --mpi`.')\n"
     "runpy.run_module('collshim', run_name='__main__')\n";
 
 int run_command(int argc, char **argv) {
@@ -33,7 +34,8 @@ int run_command(int argc, char **argv) {
         memcpy(command + python_words, argv, (size_t)argc * sizeof *argv);
         execvp(command[0], command);
     }
-    fprintf(stderr, "collshim: `run` cannot start python3: %s\n", strerror(errno));
+    fprintf(stderr, "collshim: `run` cannot start python3: %s. For an MPI program, add --mpi.\n",
+            strerror(errno));
     free(command);
     return EXIT_NOT_FOUND;
 }

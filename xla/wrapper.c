@@ -3,6 +3,7 @@
  * that XLA uses, over collshim; unused.txt has the rest. Handles are words. */
 #include <collshim/backend.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,6 +20,7 @@ typedef struct communicator {
 
 static communicator world; /* heads a list of all, which XLA keeps until the process ends */
 static _Atomic int64_t collectives; /* that this process has made, in all its groups */
+static atomic_int calls_open;
 
 const int mpiabi_version_major = 2, mpiabi_version_minor = 10, mpiabi_version_patch = 0;
 const int mpiwrapper_version_major = 2, mpiwrapper_version_minor = 10, mpiwrapper_version_patch = 0;
@@ -56,6 +58,19 @@ void collshim_xla_abort(const char *reason) {
     for (communicator *comm = &world; comm; comm = comm->next) {
         collshim_group_abort(comm->group, reason);
     }
+}
+
+/* For a process in which XLA has nothing left to run. False if it is waiting in a call. */
+bool collshim_xla_leave(void) {
+    if (calls_open) {
+        return false;
+    }
+    for (communicator *comm = world.next; comm; comm = comm->next) {
+        collshim_group *group = comm->group;
+        comm->group = NULL;
+        collshim_group_destroy(group);
+    }
+    return true;
 }
 
 static collshim_status gather_bytes(void *group, const void *mine, void *all, size_t bytes,
@@ -167,15 +182,18 @@ int MPIABI_Comm_split(const communicator *parent, int color, int key, communicat
         return no_memory.failure;
     }
     pthread_mutex_lock(&lock);
+    calls_open++;
     comm->failure = split(color, key, &comm->group);
+    calls_open--;
     comm->next = world.next;
     world.next = comm;
     pthread_mutex_unlock(&lock);
     if (comm->failure != COLLSHIM_OK) {
         snprintf(comm->message, sizeof comm->message,
-                 "XLA cannot make a group of devices, which takes every process. Have all run the "
-                 "same programs, and use no two meshes whose groups are the same for only some "
-                 "processes. The cause: %.700s",
+                 "XLA cannot make a group of devices, which takes every process, each after as "
+                 "many collectives. Have all run the same programs, order the devices alike in all "
+                 "meshes, and use each mesh axis once before any collective that only some "
+                 "processes make. The cause: %.700s",
                  collshim_last_error());
     }
     return comm->failure;
@@ -189,8 +207,9 @@ int MPIABI_Comm_free(communicator **comm) {
 
 /* ---- Moving data ---- */
 
-/* XLA casts its sizes to int. */
-static collshim_status check(const communicator *comm, int count) {
+/* XLA casts its sizes to int. Those that wrap past zero are refused when they are compiled. */
+static collshim_status begin_call(const communicator *comm, int count) {
+    calls_open++;
     if (comm->failure != COLLSHIM_OK) {
         return collshim_set_error(comm->failure, comm->message);
     }
@@ -200,7 +219,12 @@ static collshim_status check(const communicator *comm, int count) {
                                            "2^31 elements or bytes, or more. Cut it into pieces.");
 }
 
-#define CHECKED(comm, count, call) (check(comm, count) ? check(comm, count) : (call))
+static int end_call(collshim_status status) {
+    calls_open--;
+    return status;
+}
+
+#define CHECKED(comm, count, call) end_call(begin_call(comm, count) ?: (call))
 
 int MPIABI_Allreduce(const void *send, void *recv, int count, uintptr_t dtype, uintptr_t redop,
                      const communicator *comm) {
@@ -241,7 +265,8 @@ int MPIABI_Irecv(void *data, int count, uintptr_t dtype, int peer, int tag,
 
 int MPIABI_Wait(collshim_request **request, void *ignored) {
     (void)ignored;
-    collshim_status status = collshim_request_wait(*request, 0);
+    calls_open++;
+    int status = end_call(collshim_request_wait(*request, 0));
     collshim_request_destroy(*request);
     *request = NULL;
     return status;
@@ -257,8 +282,9 @@ int MPIABI_Sendrecv(const void *send, int send_count, uintptr_t send_dtype, int 
     if (status != COLLSHIM_OK) {
         return status;
     }
-    status = collshim_recv(comm->group, recv, (size_t)recv_count, recv_dtype, source, recv_tag,
-                           NULL, NULL);
+    status = CHECKED(comm, recv_count,
+                     collshim_recv(comm->group, recv, (size_t)recv_count, recv_dtype, source,
+                                   recv_tag, NULL, NULL));
     int sent = MPIABI_Wait(&sending, ignored);
     return status != COLLSHIM_OK ? status : sent;
 }

@@ -9,6 +9,9 @@
 /* A poll of a transport takes about as long as this many polls of a flag. */
 enum { NETWORK_POLL_COST = 16 };
 
+/* Seconds after which a wait is slow enough to look at every peer's mailbox. */
+static const double LOOK_BACK_AFTER = 1e-3;
+
 double cs_running_timeout(const cs_engine *engine) {
     const cs_collective *running = engine->running; /* NULL while the group forms */
     double own = running ? atomic_load_explicit(&running->timeout, memory_order_relaxed) : 0;
@@ -82,7 +85,7 @@ collshim_status cs_pause_on_node(void *context, cs_wait *wait, double *nap) {
     cs_pause pause = cs_back_off(wait, 0);
     *nap = pause.nap;
     /* A peer that took this call for an eager one will never post the step. */
-    if (pause.nap > 0 && cs_uses_mailboxes(engine) &&
+    if (pause.waited > LOOK_BACK_AFTER && cs_uses_mailboxes(engine) &&
         cs_mail_find_difference(&engine->mail, 1) >= 0) {
         cs_running_fail(engine, COLLSHIM_ERROR_MISMATCH);
     }

@@ -123,6 +123,8 @@ static const struct setting {
      "The MPI to load, where the program has none", read_mpi},
     {PREFIX "SERVE", "node|all|none", "node",
      "Where collshim moves a preloaded MPI program's bytes: within a node, always or never", NULL},
+    {PREFIX "CHECK", "busy|all", "busy",
+     "Which of a preloaded MPI program's communicators are checked, besides the world", NULL},
     {PREFIX "REPORT", "0|1", "0", "Has a preloaded MPI program say at its end what was served",
      NULL},
     {PREFIX "CACHE_DIR", FOLDER, "", "Where Python keeps the compiled PyTorch adapter", NULL},

@@ -22,11 +22,16 @@ bool cs_mpi_had_trouble(void) {
     return atomic_load(&troubled);
 }
 
+static const char *who_is_missing(void) {
+    return cs_thread_routine ? "not every rank of the MPI job runs under `collshim run --mpi`, or "
+                               "has its LD_PRELOAD"
+                             : "not every rank of the MPI job has called it";
+}
+
 void cs_mpi_warn_once(cs_mpi_limits *limits, double waited) {
     if (waited > limits->warn_after) {
         cs_log(CS_LOG_WARN, "init is still waiting after %g s: %s", limits->warn_after,
-               limits->all_came ? "MPI's first messages have not arrived"
-                                : "not every rank of the MPI job has called it");
+               limits->all_came ? "MPI's first messages have not arrived" : who_is_missing());
         limits->warn_after = INFINITY;
     }
 }
@@ -92,10 +97,12 @@ static collshim_status time_out(cs_mpi_limits limits, double waited) {
     char message[CS_MESSAGE_BYTES];
     cs_text text = cs_text_in(message, sizeof message);
     if (!limits.roll.pointer || !add_absent(&text, limits.roll)) {
-        cs_text_add(&text, limits.all_came
-                               ? "all ranks have started MPI, but its messages do not arrive. "
-                                 "Unless a rank is stopped,"
-                               : "not every rank of the MPI job has called it. If all have,");
+        if (limits.all_came) {
+            cs_text_add(&text, "all ranks have started MPI, but its messages do not arrive. "
+                               "Unless a rank is stopped,");
+        } else {
+            cs_text_add(&text, "%s. If all have,", who_is_missing());
+        }
         add_network_advice(&text);
     }
     return cs_error(COLLSHIM_ERROR_TIMEOUT, "init timed out after %.1f s: %s", waited, message);

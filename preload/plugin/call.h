@@ -45,6 +45,7 @@ typedef struct mpi_call {
     routine_id id;
     bool large_counts;
     void **words;
+    bool *inside; /* see preload_plugin */
     const routine_form *form;
     const char *name;
     MPI_Comm comm;

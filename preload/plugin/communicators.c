@@ -24,8 +24,14 @@ static int key; /* of the attribute that holds each other communicator's record 
 static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, communicator) subgroups;
 
-static collshim_tensor *new_tensors(const communicator *comm) {
-    return calloc(2 * (size_t)comm->size, sizeof(collshim_tensor));
+/* A rank that went on without it would choose another way than its peers, who would then hang. */
+static void *allocate(size_t count, size_t size) {
+    void *memory = calloc(count, size);
+    if (!memory) {
+        fputs("collshim: there is no memory to keep track of a communicator\n", stderr);
+        abort();
+    }
+    return memory;
 }
 
 static collshim_status adopt(communicator *comm, collshim_group *group) {
@@ -33,6 +39,7 @@ static collshim_status adopt(communicator *comm, collshim_group *group) {
     collshim_query_group(group, &info);
     comm->spans_nodes = info.nodes > 1;
     comm->over_gloo = strstr(info.name, "gloo");
+    comm->tensors = allocate(2 * (size_t)comm->size, sizeof *comm->tensors);
     comm->group = group;
     return collshim_group_make_eager(group);
 }
@@ -84,10 +91,7 @@ static const char *open_world(void) {
     if (!is_set("COLLSHIM_TIMEOUT")) { /* MPI programs wait for hours, and rightly */
         collshim_group_set_timeout(group, FOREVER);
     }
-    if (adopt(&world, group) != COLLSHIM_OK) {
-        return collshim_last_error();
-    }
-    return (world.tensors = new_tensors(&world)) ? NULL : "there is no memory";
+    return adopt(&world, group) == COLLSHIM_OK ? NULL : collshim_last_error();
 }
 
 const char *open_communicators(void) {
@@ -111,11 +115,7 @@ communicator *find_communicator(MPI_Comm handle) {
     if (PMPI_Comm_get_attr(handle, key, (void *)&comm, &found) != 0 || found) {
         return comm;
     }
-    comm = calloc(1, sizeof *comm);
-    if (!comm) { /* this rank would lose count, and the others would one day wait for it */
-        fputs("collshim: there is no memory to keep track of a communicator\n", stderr);
-        abort();
-    }
+    comm = allocate(1, sizeof *comm);
     describe(comm, handle);
     PMPI_Comm_set_attr(handle, key, comm);
     return comm;
@@ -140,52 +140,54 @@ static bool find_world_ranks(const communicator *comm, int *ranks) {
     return true;
 }
 
-static outcome worst_of_all(const communicator *comm, outcome mine) {
-    int worst = (int)mine;
-    PMPI_Allreduce(MPI_IN_PLACE, &worst, 1, MPI_INT, MPI_MAX, comm->handle);
-    return (outcome)worst;
+static bool holds_on_all_ranks(const communicator *comm, bool holds) {
+    int least = holds;
+    PMPI_Allreduce(MPI_IN_PLACE, &least, 1, MPI_INT, MPI_MIN, comm->handle);
+    return least;
 }
 
-static bool make_subgroup(communicator *comm, const int *ranks) {
+static void make_subgroup(communicator *comm, const int *ranks) {
     collshim_group *group;
     bool made = collshim_group_create(world.group, ranks, comm->size, 0, &group) == COLLSHIM_OK &&
                 adopt(comm, group) == COLLSHIM_OK;
-    if (worst_of_all(comm, made ? SERVED : NO_GROUP) != SERVED) {
-        return false;
+    if (!holds_on_all_ranks(comm, made)) {
+        drop_group(comm);
+        comm->why_no_group = NO_GROUP;
+        return;
     }
     pthread_mutex_lock(&list_lock);
     LIST_INSERT_HEAD(&subgroups, comm, link);
     pthread_mutex_unlock(&list_lock);
-    return true;
 }
 
 /* Two threads that made groups of the same ranks at once could each pair up with the wrong peers.
  * So all members must be free to make this one, or else they try again later. */
-static void promote(communicator *comm) {
+static void try_subgroup(communicator *comm, const int *ranks) {
     static pthread_mutex_t making = PTHREAD_MUTEX_INITIALIZER;
     bool is_free = pthread_mutex_trylock(&making) == 0;
-    int *ranks = calloc(2 * (size_t)comm->size, sizeof *ranks);
-    comm->tensors = new_tensors(comm);
-    outcome verdict = worst_of_all(comm, !ranks || !comm->tensors         ? NO_GROUP
-                                         : !find_world_ranks(comm, ranks) ? OTHER_JOB
-                                         : is_free                        ? SERVED
-                                                                          : LITTLE_USED);
-    if (verdict == SERVED && !make_subgroup(comm, ranks + comm->size)) {
-        verdict = NO_GROUP;
+    if (holds_on_all_ranks(comm, is_free)) {
+        make_subgroup(comm, ranks);
     }
-    if (verdict != SERVED) {
-        drop_group(comm);
-        comm->why_no_group = verdict;
-        comm->use = 0;
-    }
-    free(ranks);
     if (is_free) {
         pthread_mutex_unlock(&making);
     }
 }
 
+/* Another job's ranks may run on plain MPI, so nothing is asked of them. If one member sees a
+ * stranger, all do. */
+static void promote(communicator *comm) {
+    int *ranks = allocate(2 * (size_t)comm->size, sizeof *ranks);
+    if (find_world_ranks(comm, ranks)) {
+        try_subgroup(comm, ranks + comm->size);
+    } else {
+        comm->why_no_group = OTHER_JOB;
+    }
+    comm->use = 0;
+    free(ranks);
+}
+
 void note_use(communicator *comm, size_t bytes, bool all_wait) {
-    if (comm->use >= USE_FOR_A_GROUP && all_wait) {
+    if (settings.checks_all || (comm->use >= USE_FOR_A_GROUP && all_wait)) {
         promote(comm);
     } else {
         comm->use += 1 + (bytes == SIZE_MAX ? 0 : bytes / BYTES_PER_USE);
@@ -203,6 +205,7 @@ bool close_communicators(void) {
     if (!world.group) {
         return true;
     }
+    collshim_group_set_timeout(world.group, FOREVER); /* a rank may still be saving its results */
     collshim_outside_call end = {sizeof end, .count = SIZE_MAX, .root = -1,
                                  .waits_as = COLLSHIM_OP_BARRIER};
     bool all_came = collshim_check_call(world.group, &end) == COLLSHIM_OK;

@@ -30,7 +30,7 @@ const char *open_communicators(void);
 communicator *find_communicator(MPI_Comm handle);
 
 /* Notes a call on one that is LITTLE_USED, and gives it a group once that will pay. That is
- * collective, so it happens only in a call in which `all_wait` anyway. */
+ * collective, so it happens only in a call in which `all_wait` anyway, unless the user asks. */
 void note_use(communicator *comm, size_t bytes, bool all_wait);
 
 /* The last collective of MPI_COMM_WORLD. It raises any error, and returns whether all ranks came.

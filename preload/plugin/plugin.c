@@ -12,11 +12,14 @@ enum { LARGE_BYTES = 256 << 10 };
 
 static const next_routines *next;
 
-/* With a `request`, it only starts the call. */
+/* With a `request`, it only starts the call. MPI's error handler may never come back here. */
 static int forward(mpi_call *call, MPI_Request *request) {
     call->words[routine_words[call->id]] = request;
-    return call_with_words(
+    *call->inside = false;
+    int code = call_with_words(
         (request ? next->nonblocking : next->blocking)[call->large_counts][call->id], call->words);
+    *call->inside = true;
+    return code;
 }
 
 static int fail(const mpi_call *call, const char *error) {
@@ -48,6 +51,11 @@ static bool check(const mpi_call *call, const communicator *comm, collshim_opera
     return collshim_check_call(comm->group, &outside) == COLLSHIM_OK;
 }
 
+/* Leaves the call's signature for the other ranks, and waits for none. */
+static bool note(const mpi_call *call, const communicator *comm) {
+    return check(call, comm, COLLSHIM_OP_BARRIER, &(started){MPI_REQUEST_NULL, 0});
+}
+
 /* The nonblocking form leaves the rank free to find a mismatch while it waits. */
 static int start_and_check(mpi_call *call, const communicator *comm) {
     started pending = {MPI_REQUEST_NULL, 0};
@@ -67,8 +75,9 @@ static int check_and_forward(mpi_call *call, const communicator *comm) {
     bool passed;
     if (all_may_wait(call, comm)) {
         passed = check(call, comm, COLLSHIM_OP_BARRIER, NULL);
-    } else if (call->bytes == 0) {
-        passed = check(call, comm, COLLSHIM_OP_BARRIER, &(started){MPI_REQUEST_NULL, 0});
+    } else if (call->bytes == 0 || call->form->sizes_differ) {
+        /* Open MPI's nonblocking Gatherv and Scatterv would wait for ranks that have no data. */
+        passed = note(call, comm);
     } else if (is_eager_on_a_node(call, comm)) {
         bool gathers = call->form->flow == TO_ROOT;
         passed = check(call, comm, gathers ? COLLSHIM_OP_GATHER : COLLSHIM_OP_BROADCAST, NULL);
@@ -100,6 +109,9 @@ static int run_on_group(mpi_call *call, const communicator *comm, outcome *how) 
         *how = LARGE_AND_SCATTERED;
         return forward(call, NULL);
     }
+    if (call->reduction.is_logical && !note(call, comm)) { /* or MPI_LOR would match MPI_MAX */
+        return fail(call, collshim_last_error());
+    }
     const char *error = serve(call, comm);
     return error ? fail(call, error) : 0;
 }
@@ -124,10 +136,11 @@ static int run_call(mpi_call *call, outcome *how) {
     return code;
 }
 
-static int run(routine_id id, bool large_counts, void **words) {
+static int run(routine_id id, bool large_counts, void **words, bool *inside) {
     double began = settings.reports ? seconds_now() : 0;
     mpi_call call;
     begin_call(&call, id, large_counts, words);
+    call.inside = inside;
     outcome how = BAD_ARGUMENTS;
     int *lists = NULL;
     int code = next->blocking[large_counts][id] || narrow_counts(&call, &lists)

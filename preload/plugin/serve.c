@@ -109,16 +109,19 @@ static collshim_status copy_and_run(const mpi_call *call, const communicator *co
     return status;
 }
 
-/* The one mismatch that a rank can see by itself, where the library takes a single count. */
+/* The one mismatch that a rank can see by itself. */
 static const char *check_own_part(const mpi_call *call) {
     static _Thread_local char message[128];
-    if ((call->id != R_Allgather && call->id != R_Alltoall) ||
-        part_bytes(&call->send, 0) == part_bytes(&call->recv, 0)) {
+    if (call->form->op || !call->send.parts || !call->recv.parts) {
         return NULL;
     }
-    snprintf(message, sizeof message,
-             "rank %d sends %zu bytes to each rank, but expects %zu from each", call->rank,
-             part_bytes(&call->send, 0), part_bytes(&call->recv, 0));
+    size_t sent = part_bytes(&call->send, call->rank);
+    size_t expected = part_bytes(&call->recv, call->rank);
+    if (sent == expected) {
+        return NULL;
+    }
+    snprintf(message, sizeof message, "rank %d sends itself %zu bytes, but expects %zu", call->rank,
+             sent, expected);
     return message;
 }
 

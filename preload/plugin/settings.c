@@ -18,24 +18,18 @@ bool is_set(const char *name) {
     return value && sscanf(value, " %c", &first) == 1;
 }
 
-/* The position of the variable's word among `words`; 0 if it is unset, and -1 for anything else. */
-static int choice_of(const char *name, const char *const *words, int count) {
+/* The position of the variable's word among `words`, which end with NULL; 0 if it is unset, or else
+ * -1. */
+static int choice_of(const char *name, const char *const *words) {
     const char *value = getenv(name);
     char word[16], more;
     int found = value ? sscanf(value, "%15s %c", word, &more) : EOF;
-    for (int i = 0; found == 1 && i < count; i++) {
+    for (int i = 0; found == 1 && words[i]; i++) {
         if (strcasecmp(word, words[i]) == 0) {
             return i;
         }
     }
     return found == EOF ? 0 : -1;
-}
-
-static const char *refuse(const char *name, const char *choices) {
-    static char message[256];
-    snprintf(message, sizeof message, "%s is \"%.100s\", but must be %s", name, getenv(name),
-             choices);
-    return message;
 }
 
 static bool takes_gpu_memory(void) {
@@ -49,28 +43,48 @@ static bool takes_gpu_memory(void) {
         takes |= query && query() == 1;
     }
     for (int i = 0; i < LENGTH(switches); i++) {
-        takes |= choice_of(switches[i], (const char *[]){"0"}, 1) != 0;
+        takes |= choice_of(switches[i], (const char *[]){"0", NULL}) != 0;
     }
     return takes;
 }
 
+enum { SERVE, CHECK, REPORT, SETTINGS };
+
+static const struct {
+    const char *name;
+    const char *choices;
+    const char *words[9];
+} table[SETTINGS] = {
+    [SERVE] = {"COLLSHIM_SERVE", "node|all|none", {"node", "all", "none"}},
+    [CHECK] = {"COLLSHIM_CHECK", "busy|all", {"busy", "all"}},
+    [REPORT] = {"COLLSHIM_REPORT", "0|1", {"0", "1", "no", "yes", "false", "true", "off", "on"}},
+};
+
 const char *agree_on_settings(void) {
-    static const char *const places[] = {"node", "all", "none"};
-    static const char *const answers[] = {"0", "1", "no", "yes", "false", "true", "off", "on"};
-    int serve = choice_of("COLLSHIM_SERVE", places, LENGTH(places));
-    int report = choice_of("COLLSHIM_REPORT", answers, LENGTH(answers));
-    int mine[] = {serve, -serve, report % 2, -(report < 0 ? report : 0), takes_gpu_memory()};
-    int most[LENGTH(mine)];
-    PMPI_Allreduce(mine, most, LENGTH(mine), MPI_INT, MPI_MAX, MPI_COMM_WORLD);
-    settings = (preload_settings){(serving)serve, .reports = most[2] > 0, most[4]};
-    if (serve < 0) {
-        return refuse("COLLSHIM_SERVE", "node|all|none");
+    static char message[256];
+    struct {
+        int choices[SETTINGS], negated[SETTINGS], reports, takes_gpu_memory;
+    } mine = {.takes_gpu_memory = takes_gpu_memory()}, most;
+    for (int i = 0; i < SETTINGS; i++) {
+        mine.choices[i] = choice_of(table[i].name, table[i].words);
+        mine.negated[i] = -mine.choices[i];
+        if (mine.choices[i] < 0) {
+            snprintf(message, sizeof message, "%s is \"%.100s\", but must be %s", table[i].name,
+                     getenv(table[i].name), table[i].choices);
+            return message;
+        }
     }
-    if (report < 0) {
-        return refuse("COLLSHIM_REPORT", "0|1");
+    mine.reports = mine.choices[REPORT] % 2;
+    PMPI_Allreduce(&mine, &most, sizeof mine / sizeof(int), MPI_INT, MPI_MAX, MPI_COMM_WORLD);
+    for (int i = 0; i < REPORT; i++) { /* one rank's wish for a report is enough */
+        if (most.choices[i] != -most.negated[i]) {
+            snprintf(message, sizeof message,
+                     "%s must be the same on all ranks. Open MPI passes it on with -x.",
+                     table[i].name);
+            return message;
+        }
     }
-    if (most[0] != -most[1]) {
-        return "COLLSHIM_SERVE must be the same on all ranks. Open MPI passes it on with -x.";
-    }
-    return most[3] ? "another rank's COLLSHIM_REPORT is neither 0 nor 1" : NULL;
+    settings = (preload_settings){(serving)most.choices[SERVE], most.choices[CHECK], most.reports,
+                                  most.takes_gpu_memory};
+    return NULL;
 }

@@ -8,6 +8,7 @@ typedef enum serving { SERVE_NODE, SERVE_ALL, SERVE_NONE } serving;
 /* The same on all ranks. */
 typedef struct preload_settings {
     serving serve;
+    bool checks_all; /* communicators, from their first call */
     bool reports;
     bool takes_gpu_memory; /* some rank's MPI does, so a buffer may be no host's */
 } preload_settings;

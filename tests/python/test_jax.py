@@ -34,6 +34,10 @@ def test_the_manuals_example(tmp_path):
     job.succeeded().says("process 0 has the sum 9.0", "process 1 has the sum 9.0")
 
 
+def test_a_process_stays_for_what_it_has_dispatched():
+    assert len(run("by-hand -n 2", "last_result_is_dropped").succeeded().lines("passed")) == 2
+
+
 def test_a_mesh_of_some_processes_may_compute_but_not_communicate():
     job = run("by-hand -n 3", "partial_mesh").succeeded()
     assert len(job.lines("collectives on the devices of processes [0, 1] alone")) == 2
@@ -50,6 +54,8 @@ def test_a_mesh_of_some_processes_may_compute_but_not_communicate():
             ["rank 0 called all_reduce(float32, 3, sum)", "all_reduce(float32, 4, sum)"],
         ),
         (2, "exception", ["rank 1 aborted the group: uncaught ValueError: no more data"]),
+        (2, "early_exit", ["rank 1 has left"]),
+        (2, "too_large", ["collective-permute has 4294967300 bytes"]),
         (2, "twice", ["call collshim.jax.initialize() once"]),
     ],
 )

@@ -30,6 +30,7 @@ HABITS = [
     "from_another_thread",
     "collective_in_finalize",
     "large_counts",
+    "wait_stays_awake",
 ]
 
 
@@ -113,6 +114,20 @@ def test_fortran(mpi, interface):
     run("bindings.F90", "differently", mpi=mpi, flags=flags).failed().says(
         "rank 0 called MPI_Barrier()", "rank 1 called MPI_Allreduce(float64, 3, sum)"
     )
+
+
+def test_an_error_handler_that_jumps_out():
+    run("habits.c", "handler_that_never_returns").succeeded()
+
+
+def test_a_communicator_with_a_spawned_child():
+    job = run("habits.c", "spawn").succeeded().says("ranks of another MPI_COMM_WORLD")
+    assert len(job.lines("passed")) == 3
+
+
+def test_a_program_in_the_current_folder_is_found_as_by_mpirun(tmp_path):
+    command = f"cp {build('mismatch.c')} solver && mpirun -n 2 {RUN} --report solver barrier"
+    assert report(jobs.run(command, cwd=tmp_path).succeeded()) == {("Barrier", "served"): 2}
 
 
 def test_ld_preload_and_a_wrapper_script():

@@ -9,6 +9,8 @@ WORDS = {
     "allreduce": "MPI_Allreduce(float64, 3, sum)",
     "of_longs": "MPI_Allreduce(int64, 3, sum)",
     "of_none": "MPI_Allreduce(float64, 0, sum)",
+    "lor": "MPI_Allreduce(int64, 3, lor)",
+    "max": "MPI_Allreduce(int64, 3, max)",
     "minloc": "MPI_Allreduce(8 bytes, minloc)",
     "bcast0": "MPI_Bcast(32 bytes, root 0)",
     "bcast1": "MPI_Bcast(32 bytes, root 1)",
@@ -32,6 +34,7 @@ def everywhere(**variables):
         ("of_longs", "allreduce"),
         ("of_none", "allreduce"),
         ("minloc", "allreduce"),
+        ("lor", "max"),
         ("nothing", "allreduce"),
         ("bcast0", "allreduce"),  # rank 0 goes on
         ("bcast1", "allreduce"),  # it waits, but not in a barrier
@@ -63,14 +66,25 @@ def test_between_nodes_every_rank_is_told():
 
 
 def test_a_well_used_communicator_is_checked():
-    run("mismatch.c", "barrier allreduce", COPY=1).failed().says(
+    run("mismatch.c", "barrier allreduce", COPY="used").failed().says(
         "rank 0 called MPI_Barrier()", "subgroup of world ranks 0-1"
     )
-    run("mismatch.c", "nothing allreduce", COPY=1).failed().says("rank 0 has left")
+    run("mismatch.c", "nothing allreduce", COPY="used").failed().says("rank 0 has left")
+
+
+def test_a_new_communicator_is_checked_on_request():
+    job = run("mismatch.c", "bcast1 allreduce", COPY="new", COLLSHIM_CHECK="all").failed()
+    job.says(f"rank 0 called {WORDS['bcast1']}", f"rank 1 called {WORDS['allreduce']}")
+
+
+def test_a_rank_that_is_not_preloaded():
+    program = f"{build('mismatch.c')} barrier"
+    job = jobs.run(f"mpirun -n 1 {RUN} {program} : -n 1 {program}", COLLSHIM_TIMEOUT=1)
+    job.failed().says("not every rank of the MPI job runs under `collshim run --mpi`")
 
 
 def test_a_rank_that_disagrees_with_itself():
-    run("mismatch.c", "lopsided").failed().says("sends 4 bytes to each rank, but expects 8")
+    run("mismatch.c", "lopsided").failed().says("sends itself 4 bytes, but expects 8")
 
 
 @pytest.mark.parametrize("hosts", [1, 2])
@@ -86,6 +100,7 @@ def test_a_long_wait_warns_and_goes_on(hosts):
 
 def test_a_deadline_can_be_set():
     run("habits.c", "late_rank", COLLSHIM_TIMEOUT=0.5).failed().says("Timed out waiting 500ms")
+    run("habits.c", "late_to_the_end", COLLSHIM_TIMEOUT=0.5).succeeded()
 
 
 @pytest.mark.parametrize(

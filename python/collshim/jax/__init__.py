@@ -1,32 +1,25 @@
 """JAX's collectives between CPU processes, on collshim. Call initialize() before JAX computes."""
 
-import atexit
 import contextlib
 import ctypes
-import functools
-import re
 import socket
 import struct
 from collections.abc import Iterator
-from typing import Any
 
 from . import _trampoline  # before jax
 
 # isort: split
 import jax
-from jax._src import compiler, xla_bridge
+from jax._src import xla_bridge
 
-from .._exit import uncaught_error
 from .._group import Group, init
 from .._library import Error, check
+from . import _leaving, _limits
 
 __all__ = ["initialize"]
 
 ADDRESS_BYTES = 64
 ENDPOINT = struct.Struct(f"{ADDRESS_BYTES}sH")
-COLLECTIVE = re.compile(
-    r" (all-reduce|all-gather|all-to-all|reduce-scatter|collective-permute)(-start)?\("
-)
 
 
 def initialize(*, timeout: float | None = None) -> None:
@@ -52,8 +45,8 @@ def initialize(*, timeout: float | None = None) -> None:
     except BaseException as error:
         world.abort(repr(error))
         raise
-    refuse_partial_meshes()
-    atexit.register(tell_of_error, wrapper)
+    _limits.check_each_program()
+    _leaving.watch_exit(world, wrapper)
 
 
 def start_xla(world: Group, wrapper: ctypes.CDLL) -> None:
@@ -98,33 +91,3 @@ def coordinator_address(world: Group, wrapper: ctypes.CDLL) -> Iterator[str]:
         padded, port = ENDPOINT.unpack(message)
         name = padded.rstrip(b"\0").decode()
         yield f"[{name}]:{port}" if ":" in name else f"{name}:{port}"
-
-
-def refuse_partial_meshes() -> None:
-    """XLA makes each group by a split of the whole job, which the other processes never join."""
-    compile_program = compiler.compile_or_get_cached
-
-    @functools.wraps(compile_program)
-    def checked(backend: Any, computation: Any, devices: Any, *args: Any, **kwargs: Any) -> Any:
-        program = compile_program(backend, computation, devices, *args, **kwargs)
-        processes = sorted({device.process_index for device in devices.flat})
-        if (
-            backend.platform == "cpu"
-            and len(processes) < backend.device_count()
-            and any(COLLECTIVE.search(module.to_string()) for module in program.hlo_modules())
-        ):
-            raise Error(
-                f"this program has collectives on the devices of processes {processes} alone, but "
-                f"XLA can run them on collshim only in a mesh of all {backend.device_count()}. "
-                "Use an axis of such a mesh instead.",
-                "unsupported",
-            )
-        return program
-
-    compiler.compile_or_get_cached = checked
-
-
-def tell_of_error(wrapper: ctypes.CDLL) -> None:
-    """JAX's own exit handler comes next, and waits for peers that may be waiting for this one."""
-    if error := uncaught_error():
-        wrapper.collshim_xla_abort(error.encode())

@@ -3,6 +3,8 @@
 
 #include <dirent.h>
 #include <pthread.h>
+#include <setjmp.h>
+#include <sys/resource.h>
 
 #define WORLD MPI_COMM_WORLD
 
@@ -59,6 +61,9 @@ static void senders_do_not_wait_on(MPI_Comm comm, int turns) {
     EXPECT(rank != last || all[0] == 1);
 #ifdef OPEN_MPI
     WITHOUT_LAST(comm, MPI_Bcast(page, 0, MPI_INT, last, comm));
+    ones[last] = 0;
+    WITHOUT_LAST(comm,
+                 MPI_Gatherv(&one, ones[rank], MPI_INT, all, ones, offsets, MPI_INT, 0, comm));
 #endif
     if (size == 2) { /* with more, rank 0 may be inside MPI's tree */
         WITHOUT_LAST(comm, MPI_Gather(&rank, 1, MPI_INT, all, 1, MPI_INT, last, comm));
@@ -216,6 +221,61 @@ static void threads(void) {
     }
 }
 
+/* A rank that slept in its wait would answer its peers' one-sided calls only between naps. */
+static void wait_stays_awake(void) {
+    struct rusage before, after;
+    MPI_Barrier(WORLD);
+    getrusage(RUSAGE_THREAD, &before);
+    usleep(rank == size - 1 ? 300000 : 0);
+    MPI_Barrier(WORLD);
+    getrusage(RUSAGE_THREAD, &after);
+    EXPECT(after.ru_nvcsw - before.ru_nvcsw < 100);
+}
+
+static jmp_buf way_out;
+
+static void jump_out(MPI_Comm *comm, int *code, ...) {
+    (void)comm, (void)code;
+    longjmp(way_out, 1);
+}
+
+static void handler_that_never_returns(void) {
+    MPI_Errhandler handler;
+    MPI_Comm_create_errhandler(jump_out, &handler);
+    MPI_Comm_set_errhandler(WORLD, handler);
+    if (rank == 0) {
+        if (!setjmp(way_out)) {
+            MPI_Bcast(&handler, 1, MPI_BYTE, size, WORLD);
+            EXPECT(false);
+        }
+    }
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
+    EXPECT(sum_of_ones(WORLD) == size);
+}
+
+/* Open MPI starts the child without the preloaded library. */
+static void spawn(void) {
+    char self[4096] = "";
+    EXPECT(readlink("/proc/self/exe", self, sizeof self - 1) > 0);
+    MPI_Comm parent, inter, merged;
+    MPI_Comm_get_parent(&parent);
+    inter = parent;
+    if (parent == MPI_COMM_NULL) {
+        MPI_Comm_spawn(self, (char *[]){"spawn", NULL}, 1, MPI_INFO_NULL, 0, WORLD, &inter,
+                       MPI_ERRCODES_IGNORE);
+    }
+    MPI_Intercomm_merge(inter, parent != MPI_COMM_NULL, &merged);
+    for (int i = 0; i < 300; i++) {
+        EXPECT(sum_of_ones(merged) == 3);
+    }
+    MPI_Comm_free(&merged);
+    MPI_Comm_disconnect(&inter);
+}
+
+static void late_to_the_end(void) {
+    sleep(rank == 0);
+}
+
 static void late_rank(void) {
     int value = 0;
     sleep(rank == 1 ? 2 : 0);
@@ -234,6 +294,10 @@ int main(int argc, char **argv) {
                                 CASE(collective_in_finalize),
                                 CASE(large_counts),
                                 CASE(threads),
+                                CASE(wait_stays_awake),
+                                CASE(handler_that_never_returns),
+                                CASE(spawn),
+                                CASE(late_to_the_end),
                                 CASE(late_rank)};
     return run_cases(argc, argv, cases, LENGTH(cases));
 }

@@ -1,6 +1,7 @@
 /* Each argument is one rank's calls, with commas between them; the last serves for the other ranks.
  *
- *   RETURN=1  errors are returned, and printed      COPY=1  on a well-used copy of the world */
+ *   RETURN=1  errors are returned, and printed      COPY=used or new  on such a copy of the world
+ */
 #include "support.h"
 
 static double in[1 << 17], out[1 << 19];
@@ -12,6 +13,8 @@ static int call(const char *name, MPI_Comm comm) {
            : IS("allreduce") ? MPI_Allreduce(in, out, 3, MPI_DOUBLE, MPI_SUM, comm)
            : IS("of_longs")  ? MPI_Allreduce(in, out, 3, MPI_LONG, MPI_SUM, comm)
            : IS("of_none")   ? MPI_Allreduce(in, out, 0, MPI_DOUBLE, MPI_SUM, comm)
+           : IS("lor")       ? MPI_Allreduce(in, out, 3, MPI_LONG, MPI_LOR, comm)
+           : IS("max")       ? MPI_Allreduce(in, out, 3, MPI_LONG, MPI_MAX, comm)
            : IS("minloc")    ? MPI_Allreduce(in, out, 1, MPI_2INT, MPI_MINLOC, comm)
            : IS("bcast0")    ? MPI_Bcast(in, 4, MPI_DOUBLE, 0, comm)
            : IS("bcast1")    ? MPI_Bcast(in, 4, MPI_DOUBLE, 1, comm)
@@ -31,9 +34,10 @@ int main(int argc, char **argv) {
     if (getenv("RETURN")) {
         MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
     }
-    if (getenv("COPY")) {
+    const char *copy = getenv("COPY");
+    if (copy) {
         MPI_Comm_dup(MPI_COMM_WORLD, &comm);
-        well_used(comm);
+        comm = strcmp(copy, "used") == 0 ? well_used(comm) : comm;
     }
     char *calls = argv[rank + 1 < argc ? rank + 1 : argc - 1];
     for (char *name = strtok(calls, ","); name; name = strtok(NULL, ",")) {

@@ -1,6 +1,7 @@
 """JAX across processes. The argument names what to do."""
 
 import sys
+import time
 
 import jax
 import jax.numpy as jnp
@@ -127,6 +128,40 @@ def exception():
     if jax.process_index() == 1:
         raise ValueError("no more data")
     sum_of_width(1)
+
+
+def early_exit():
+    sum_of_width(1)
+    if jax.process_index() == 1:
+        sys.exit()
+    sum_of_width(1)
+
+
+def last_result_is_dropped():
+    """Process 1 comes to its exit long before its part of the sum is done, or asked for."""
+    mesh = Mesh(np.array(jax.devices()), ("i",))
+    rows = place(np.ones((2, 1), "float32"), mesh, P("i"))
+    total = jax.jit(
+        jax.shard_map(lambda x: jax.lax.psum(x, "i"), mesh=mesh, in_specs=P("i"), out_specs=P())
+    )
+    total(rows).block_until_ready()
+    if jax.process_index() == 0:
+        time.sleep(5)
+        assert np.asarray(total(rows)) == 2
+    else:
+        total(rows)
+
+
+def too_large():
+    mesh = Mesh(np.array(jax.devices()), ("i",))
+
+    def compile_for(function, elements):
+        rows = jax.ShapeDtypeStruct((2, elements), "float32", sharding=NamedSharding(mesh, P("i")))
+        mapped = jax.shard_map(function, mesh=mesh, in_specs=P("i"), out_specs=P("i"))
+        jax.jit(mapped).lower(rows).compile()
+
+    compile_for(lambda x: jax.lax.psum(x, "i"), (1 << 30) + 1)
+    compile_for(lambda x: jax.lax.ppermute(x, "i", [(0, 1)]), (1 << 30) + 1)
 
 
 def twice():
