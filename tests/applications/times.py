@@ -7,14 +7,12 @@ import programs
 
 from collshim._library import NATIVE
 
-TURNS = 5
+TURNS = 9
 MPIRUN = "OMPI_MCA_mpi_yield_when_idle=0 mpirun.openmpi --bind-to core -n 2"
 CASES = {
     "LAMMPS, 500 atoms, 10,000 steps": programs.lammps(5, 10000),
     "LAMMPS, 32,000 atoms, 300 steps": programs.lammps(20, 300),
-    "PETSc, GMRES, 30x30 grid, 100,000 steps": programs.petsc(
-        30, "-pc_type jacobi -ksp_convergence_test skip -ksp_max_it 100000"
-    ),
+    "PETSc, GMRES(3), 100x100 grid": programs.petsc(100, "-pc_type jacobi -ksp_gmres_restart 3"),
     "PETSc, CG, 700x700 grid": programs.petsc(700, "-ksp_type cg -pc_type jacobi"),
     "Quantum ESPRESSO, silicon": programs.espresso(),
 }
@@ -26,8 +24,16 @@ def seconds(launch, program):
     return time.perf_counter() - start
 
 
-for name, program in CASES.items():
+def turn(program, number):
+    """Each goes first in every other turn."""
     launches = MPIRUN, f'{MPIRUN} "{NATIVE}/bin/collshim" run --mpi'
-    turns = [[seconds(launch, program) for launch in launches] for _ in range(TURNS)]
+    order = -1 if number % 2 else 1
+    return [seconds(launch, program) for launch in launches[::order]][::order]
+
+
+for name, program in CASES.items():
+    turns = [turn(program, number) for number in range(TURNS)]
     plain, ours = map(statistics.median, zip(*turns, strict=True))
-    print(f"| {name} | {plain:.2f} | {ours:.2f} | {plain / ours:.2f}x |", flush=True)
+    ratios = [theirs / mine for theirs, mine in turns]
+    speedup = f"{statistics.median(ratios):.2f}x | {min(ratios):.2f} to {max(ratios):.2f}"
+    print(f"| {name} | {plain:.2f} | {ours:.2f} | {speedup} |", flush=True)

@@ -1,6 +1,7 @@
 """Refuses, as it is compiled, a program that XLA would run wrongly on an MPI."""
 
 import functools
+import inspect
 import math
 import re
 from typing import Any
@@ -53,11 +54,13 @@ def check_sizes(program: Any) -> None:
 
 def check_each_program() -> None:
     compile_program = compiler.compile_or_get_cached
+    signature = inspect.signature(compile_program)  # which differs between releases
 
     @functools.wraps(compile_program)
-    def checked(backend: Any, computation: Any, devices: Any, *args: Any, **kwargs: Any) -> Any:
-        program = compile_program(backend, computation, devices, *args, **kwargs)
-        processes = sorted({device.process_index for device in devices.flat})
+    def checked(backend: Any, *args: Any, **kwargs: Any) -> Any:
+        program = compile_program(backend, *args, **kwargs)
+        devices = signature.bind(backend, *args, **kwargs).arguments["executable_devices"]
+        processes = sorted({device.process_index for device in devices})
         if backend.platform == "cpu" and len(processes) > 1:
             check_mesh(program, processes, backend.device_count())
             check_sizes(program)
