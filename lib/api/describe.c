@@ -298,6 +298,15 @@ static collshim_status describe_data(const description *state) {
     return state->collective->copies ? COLLSHIM_OK : separate_sides(state);
 }
 
+/* Hashing it a byte at a time would take as long as the rest of a small call. */
+static uint64_t hash_name(uint64_t hash, const char *name) {
+    uint64_t word = 0;
+    for (; name && *name; name++) {
+        word = (word << 7 | word >> 57) ^ (unsigned char)*name;
+    }
+    return cs_hash(hash, word);
+}
+
 static void summarise_outside(const collshim_outside_call *outside, cs_summary *summary) {
     add_detail(summary);
     summary->count = outside->count;
@@ -305,8 +314,8 @@ static void summarise_outside(const collshim_outside_call *outside, cs_summary *
     summary->reduction = outside->reduction;
     uint64_t hash = cs_hash(summary->signature,
                             (uint64_t)outside->root << 8 | outside->waits_as << 1 | !outside->test);
-    hash = cs_hash_text(cs_hash(hash, outside->count), summary->routine ? summary->routine : "");
-    summary->signature = cs_hash_text(hash, outside->reduction ? outside->reduction : "");
+    hash = hash_name(cs_hash(hash, outside->count), summary->routine);
+    summary->signature = hash_name(hash, outside->reduction);
 }
 
 static void describe_no_data(const description *state) {

@@ -73,12 +73,12 @@ static void print_waits(FILE *out, int rank, int size, double mine) {
     if (others > 1.25 * least + 0.01) {
         fprintf(out,
                 "collshim: rank %d kept the others waiting. It spent %.3f s in these calls and "
-                "MPI_Finalize, and the others %.3f s on the mean.\n",
+                "MPI_Finalize, and the others %.3f s on average.\n",
                 latecomer, least, others);
     } else {
         fprintf(out,
                 "collshim: no rank kept the others waiting. They spent %.3f s in these calls and "
-                "MPI_Finalize on the mean.\n",
+                "MPI_Finalize on average.\n",
                 total / size);
     }
 }

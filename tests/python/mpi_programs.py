@@ -45,7 +45,8 @@ def launcher(mpi):
 def build(source, mpi="openmpi4", flags=""):
     folder = tempfile.mkdtemp()
     atexit.register(shutil.rmtree, folder)
-    command = f'{compiler(mpi, source.endswith(".F90"))} -O1 -pthread -D_GNU_SOURCE "$source" {flags} -o program'
+    wrapper = compiler(mpi, fortran=source.endswith(".F90"))
+    command = f'{wrapper} -O1 -pthread -D_GNU_SOURCE "$source" {flags} -o program'
     jobs.run(command, cwd=folder, source=SOURCES / source).succeeded()
     return shlex.quote(f"{folder}/program")
 
