@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 enum { MAX_ERROR_STRING = 1024 };
 
@@ -226,9 +227,21 @@ static int end_call(collshim_status status) {
 
 #define CHECKED(comm, count, call) end_call(begin_call(comm, count) ?: (call))
 
+/* XLA allocates a program's outputs anew for each run, and faulting them in by small pages takes
+ * longer than the collective. NumPy gives the same advice for its arrays of this size. */
+static void advise_huge_pages(void *output, int64_t count, uintptr_t dtype) {
+    const size_t huge_page = 2 << 20;
+    size_t bytes = count > 0 ? (size_t)count * collshim_dtype_size(dtype) : 0;
+    if (bytes >= 2 * huge_page) {
+        size_t skipped = -(uintptr_t)output % huge_page;
+        madvise((char *)output + skipped, (bytes - skipped) / huge_page * huge_page, MADV_HUGEPAGE);
+    }
+}
+
 int MPIABI_Allreduce(const void *send, void *recv, int count, uintptr_t dtype, uintptr_t redop,
                      const communicator *comm) {
     collectives++;
+    advise_huge_pages(recv, count, dtype);
     return CHECKED(comm, count,
                    collshim_all_reduce(comm->group, send, recv, (size_t)count, dtype, redop, NULL));
 }
@@ -237,6 +250,9 @@ int MPIABI_Allgather(const void *send, int count, uintptr_t dtype, void *recv, i
                      uintptr_t same_dtype, const communicator *comm) {
     (void)same_count, (void)same_dtype;
     collectives++;
+    int size;
+    MPIABI_Comm_size(comm, &size);
+    advise_huge_pages(recv, (int64_t)count * size, dtype);
     return CHECKED(
         comm, count,
         collshim_all_gather_into_tensor(comm->group, send, recv, (size_t)count, dtype, NULL));
@@ -245,6 +261,7 @@ int MPIABI_Allgather(const void *send, int count, uintptr_t dtype, void *recv, i
 int MPIABI_Reduce_scatter(const void *send, void *recv, const int *equal_counts, uintptr_t dtype,
                           uintptr_t redop, const communicator *comm) {
     collectives++;
+    advise_huge_pages(recv, *equal_counts, dtype);
     return CHECKED(comm, *equal_counts,
                    collshim_reduce_scatter_tensor(comm->group, send, recv, (size_t)*equal_counts,
                                                   dtype, redop, NULL));
@@ -258,6 +275,7 @@ int MPIABI_Isend(const void *data, int count, uintptr_t dtype, int peer, int tag
 
 int MPIABI_Irecv(void *data, int count, uintptr_t dtype, int peer, int tag,
                  const communicator *comm, collshim_request **request) {
+    advise_huge_pages(data, count, dtype);
     return CHECKED(
         comm, count,
         collshim_recv(comm->group, data, (size_t)count, dtype, peer, tag, NULL, request));
@@ -282,6 +300,7 @@ int MPIABI_Sendrecv(const void *send, int send_count, uintptr_t send_dtype, int 
     if (status != COLLSHIM_OK) {
         return status;
     }
+    advise_huge_pages(recv, recv_count, recv_dtype);
     status = CHECKED(comm, recv_count,
                      collshim_recv(comm->group, recv, (size_t)recv_count, recv_dtype, source,
                                    recv_tag, NULL, NULL));

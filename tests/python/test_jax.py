@@ -1,6 +1,7 @@
 """collshim.jax, against NumPy and against JAX on one device."""
 
 import re
+from pathlib import Path
 
 import jobs
 import pytest
@@ -32,6 +33,11 @@ def test_the_manuals_example(tmp_path):
     (tmp_path / "sum.py").write_text(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
     job = jobs.run("mpirun -n 2 python sum.py", cwd=tmp_path)
     job.succeeded().says("process 0 has the sum 9.0", "process 1 has the sum 9.0")
+
+
+def test_large_outputs_ask_for_huge_pages():
+    jobs.require(Path("/sys/kernel/mm/transparent_hugepage").is_dir(), "Linux has no huge pages")
+    assert len(run("by-hand -n 2", "large_outputs").succeeded().lines("passed")) == 2
 
 
 def test_a_process_stays_for_what_it_has_dispatched():

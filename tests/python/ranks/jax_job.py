@@ -1,7 +1,9 @@
 """JAX across processes. The argument names what to do."""
 
+import re
 import sys
 import time
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -62,6 +64,34 @@ def collectives():
         lambda x: lax.all_gather(x, "i", axis=1, tiled=True), rows, jax.devices()[::-1]
     )
     assert_shards_equal(backwards, np.tile(rows.ravel(), (n, 1)))
+
+
+def has_huge_page_advice(address):
+    mapping = r"^(\w+)-(\w+) .*?^VmFlags:(.*?)$"
+    found = re.findall(mapping, Path("/proc/self/smaps").read_text(), re.MULTILINE | re.DOTALL)
+    return any(
+        int(start, 16) <= address < int(end, 16) and "hg" in flags.split()
+        for start, end, flags in found
+    )
+
+
+def large_outputs():
+    """Too large for malloc to reuse advised memory, and flat, or XLA would copy them once more."""
+    lax = jax.lax
+    rows = np.arange(2 * (18 << 20), dtype="int32").reshape(2, -1)
+    total = rows.sum(0, dtype="int32")
+    for function, expected in [
+        (lambda x: lax.psum(x, "i"), np.tile(total, 2)),
+        (lambda x: lax.all_gather(x, "i", tiled=True), np.tile(rows.ravel(), 2)),
+        (lambda x: lax.psum_scatter(x, "i", tiled=True), total),
+        (lambda x: lax.ppermute(x, "i", [(0, 1), (1, 0)]), rows[::-1].ravel()),
+    ]:
+        result = on_rows(function, rows.ravel())
+        (shard,) = result.addressable_shards
+        assert np.array_equal(shard.data, expected[shard.index])
+        start, size = shard.data.unsafe_buffer_pointer(), shard.data.nbytes
+        assert has_huge_page_advice(start + size // 2)
+        assert not has_huge_page_advice(start - 1)
 
 
 def training():
