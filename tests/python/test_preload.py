@@ -179,7 +179,7 @@ def test_a_serial_programs_stubs_are_left_alone(tmp_path):
 def test_a_program_that_uses_collshim_itself(first):
     script = (
         f"{first}\nimport collshim, numpy\nx = numpy.ones(1 << 15, 'int32')\n"
-        "collshim.init(backend='mpi').all_reduce(x, x)\nprint('sum', x[-1], end=';')"
+        "collshim.init(backend='mpi').all_reduce(x, x)\nprint(f'sum {x[-1]};', end='')"
     )
     job = jobs.run(f'{launch("openmpi4", 2)} {RUN} python -c "$script"', script=script)
     assert job.succeeded().output.count("sum 2;") == 2
