@@ -9,7 +9,6 @@
 #include "lib/api/terms.h"
 #include "lib/control/service.h"
 #include "lib/launch/manager.h"
-#include "lib/launch/pmix.h"
 
 /* Polls before a wait first yields: a few microseconds. A crowded machine gets none, since they
  * would keep a peer off the core. */
@@ -62,7 +61,7 @@ collshim_status cs_job_open_mpi(cs_job *job, int size) {
     }
     cs_manager_mark(size, running, job->settings.timeout);
     CS_TRY(cs_mpi_open_world(&job->settings, &job->mpi));
-    cs_pmix_dismiss();
+    cs_manager_hang_up();
     return COLLSHIM_OK;
 }
 

@@ -184,6 +184,11 @@ void cs_manager_mark(int size, bool running, double seconds) {
     }
 }
 
+void cs_manager_hang_up(void) {
+    cs_pmi_dismiss();
+    cs_pmix_dismiss();
+}
+
 uint64_t cs_manager_key(void) {
     struct ucred manager = {0};
     socklen_t length = sizeof manager;

@@ -25,6 +25,9 @@ bool cs_manager_is_marked(const cs_task *task);
 /* Call it before starting MPI, or on finding it `running`. `size` is the job's, or 0. */
 void cs_manager_mark(int size, bool running, double seconds);
 
+/* Call it once MPI has started on all ranks. */
+void cs_manager_hang_up(void);
+
 /* A number that the job's tasks on this node share, or 0 if the manager gives none. */
 uint64_t cs_manager_key(void);
 

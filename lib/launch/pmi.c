@@ -1,16 +1,26 @@
-/* PMI-1's wire protocol is lines of NAME=VALUE, and a reply to each command. */
+/* PMI-1's wire protocol is lines of NAME=VALUE, and a reply to each command.
+ *
+ * Only a connection that has named its task is told the job's size. Hydra 5 remembers that
+ * connection's descriptor after closing it, and takes the next one with that number for the same
+ * task, which breaks MPI's barriers. So a child process asks, and stays until MPI has connected. */
 #include "lib/launch/pmi.h"
 
 #include "base/error.h"
+#include "base/try.h"
+#include "lib/launch/child.h"
 #include "lib/launch/socket.h"
 #include "lib/launch/values.h"
 
 #include <fcntl.h>
 #include <limits.h>
+#include <math.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum { LINE_BYTES = 1024 };
 
@@ -90,39 +100,71 @@ static bool dial(session *self) {
     return self->socket >= 0;
 }
 
-/* The greeting is answered by four lines: an acknowledgement, the size, the rank, a debug flag. */
-static bool begin(session *self, double seconds, int *size) {
+static bool begin(session *self, double seconds) {
     *self = (session){.socket = -1, .deadline = {.at = seconds}};
-    return cs_value_integer(cs_variable("PMI_ID"), 0, INT_MAX, &self->id) && dial(self) &&
-           command(self, "cmd=initack pmiid=%d\n", self->id) && read_line(self) &&
+    return cs_value_integer(cs_variable("PMI_ID"), 0, INT_MAX, &self->id) && dial(self);
+}
+
+/* It is answered by four lines: an acknowledgement, the size, the rank, a debug flag. */
+static bool name_task(session *self, int *size) {
+    return command(self, "cmd=initack pmiid=%d\n", self->id) && read_line(self) &&
            cs_value_integer(field(self, "size"), self->id + 1, INT_MAX - 1, size) &&
-           read_line(self) && read_line(self) && command(self, "cmd=get_my_kvsname\n") &&
+           read_line(self) && read_line(self);
+}
+
+static bool find_store(session *self) {
+    return command(self, "cmd=get_my_kvsname\n") &&
            cs_value_text(field(self, "kvsname"), self->store, sizeof self->store);
+}
+
+static collshim_status no_answer(void) {
+    cs_value place = cs_variable("PMI_PORT");
+    return cs_error(COLLSHIM_ERROR_LAUNCH,
+                    "No process manager answered at PMI_PORT, which is %.*s.", place.length,
+                    place.chars);
 }
 
 /* Hydra takes a connection that ends without a farewell for a rank that has died. */
 static collshim_status end(session *self, bool succeeded) {
     succeeded = succeeded && command(self, "cmd=finalize\n");
     cs_socket_close(&self->socket);
-    cs_value place = cs_variable("PMI_PORT");
-    return succeeded ? COLLSHIM_OK
-                     : cs_error(COLLSHIM_ERROR_LAUNCH,
-                                "No process manager answered at PMI_PORT, which is %.*s.",
-                                place.length, place.chars);
+    return succeeded ? COLLSHIM_OK : no_answer();
+}
+
+/* Writes "SIZE,MARKED". */
+static void ask(void) {
+    session self;
+    int size;
+    if (begin(&self, INFINITY) && name_task(&self, &size) && find_store(&self) &&
+        command(&self, "cmd=get kvsname=%s key=collshim-%d\n", self.store, self.id)) {
+        dprintf(STDOUT_FILENO, "%d,%d", size,
+                cs_value_choice(field(&self, "value"), "started") == 0);
+        cs_child_stay();
+        end(&self, true);
+    }
+}
+
+static atomic_int staying = -1;
+
+void cs_pmi_dismiss(void) {
+    cs_child_dismiss(atomic_exchange(&staying, -1));
 }
 
 collshim_status cs_pmi_port_ask(double seconds, int *size, bool *marked) {
-    session self;
-    bool told = begin(&self, seconds, size) &&
-                command(&self, "cmd=get kvsname=%s key=collshim-%d\n", self.store, self.id);
-    *marked = told && cs_value_choice(field(&self, "value"), "started") == 0;
-    return end(&self, told);
+    char *output;
+    int child;
+    CS_TRY(cs_child_start(ask, seconds, &output, &child));
+    cs_value rest = cs_value_of(output);
+    bool told = cs_value_integer(cs_value_take(&rest, ','), 1, INT_MAX, size);
+    *marked = cs_value_choice(rest, "1") == 0;
+    free(output);
+    cs_child_dismiss(told && !*marked ? atomic_exchange(&staying, child) : child);
+    return told ? COLLSHIM_OK : no_answer();
 }
 
 collshim_status cs_pmi_port_mark(double seconds) {
     session self;
-    int size;
-    return end(&self, begin(&self, seconds, &size) &&
+    return end(&self, begin(&self, seconds) && find_store(&self) &&
                           command(&self, "cmd=put kvsname=%s key=collshim-%d value=started\n",
                                   self.store, self.id));
 }

@@ -11,6 +11,9 @@ int cs_pmi_socket(void);
  * task. Hydra keeps one connection for a task, so MPI must not be running in it. */
 collshim_status cs_pmi_port_ask(double seconds, int *size, bool *marked);
 
+/* Ends the process that asked. Call it once MPI has started. */
+void cs_pmi_dismiss(void);
+
 /* Later programs see the mark once MPI has started. */
 collshim_status cs_pmi_port_mark(double seconds);
 

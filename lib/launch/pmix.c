@@ -6,24 +6,16 @@
 #include "lib/launch/pmix.h"
 
 #include "base/error.h"
-#include "base/limits.h"
+#include "base/try.h"
 #include "lib/launch/child.h"
 #include "lib/launch/launchers.h"
 #include "lib/launch/values.h"
 
 #include <dlfcn.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
 #include <unistd.h>
-
-#ifndef SYS_close_range /* in the headers from Linux 5.9 on */
-#define SYS_close_range 436
-#endif
 
 /* From the PMIx standard's ABI. */
 #define EVERY_RANK (UINT32_MAX - 1)
@@ -51,7 +43,7 @@ static uint32_t get_number(getter *get, process_name name, const char *key) {
                                                                                     : 0;
 }
 
-/* Writes "SIZE,LOCAL_SIZE", or why it cannot. Leaves once standard input has ended. */
+/* Writes "SIZE,LOCAL_SIZE", or why it cannot. */
 static void ask(void) {
     void *library = dlopen(dlsym(RTLD_DEFAULT, "PMIx_tool_init") ? NULL : "libpmix.so.2",
                            RTLD_LAZY | RTLD_GLOBAL);
@@ -73,60 +65,26 @@ static void ask(void) {
                               ? size /* a tool is not always told */
                               : get_number(get, name, "pmix.local.size");
     dprintf(STDOUT_FILENO, "%u,%u", size, local_size);
-    alarm(0);
-    close(STDOUT_FILENO);
-    for (char unused; read(STDIN_FILENO, &unused, 1) < 0 && errno == EINTR;) {
-    }
+    cs_child_stay();
     finalize();
 }
 
-static atomic_int staying = -1; /* the pipe of a child that stays */
+static atomic_int staying = -1;
 
 void cs_pmix_dismiss(void) {
-    int pipe = atomic_exchange(&staying, -1);
-    if (pipe >= 0) {
-        close(pipe);
-    }
-}
-
-typedef struct errand {
-    int lifeline; /* a pipe that ends when the child is to leave */
-    double seconds;
-} errand;
-
-/* In a grandchild, which the program will not wait for, and which holds none of its files. */
-static void ask_apart(const void *argument) {
-    const errand *given = argument;
-    if (fork() != 0) {
-        return;
-    }
-    dup2(given->lifeline, STDIN_FILENO);
-    if (syscall(SYS_close_range, STDERR_FILENO + 1, UINT_MAX, 0) != 0) {
-        for (long file = sysconf(_SC_OPEN_MAX) - 1; file > STDERR_FILENO; file--) {
-            close((int)file);
-        }
-    }
-    for (int number = 1; number < NSIG; number++) {
-        signal(number, SIG_DFL);
-    }
-    alarm((unsigned)given->seconds);
-    ask();
+    cs_child_dismiss(atomic_exchange(&staying, -1));
 }
 
 collshim_status cs_pmix_ask(bool for_mpi, double seconds, int *size, int *local_size) {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0) {
-        return cs_error(COLLSHIM_ERROR_SYSTEM, "Its server cannot be asked: %m.%s",
-                        cs_limit_advice(errno));
-    }
-    char *output = cs_child_output(ask_apart, &(errand){ends[0], seconds}, seconds);
-    close(ends[0]);
+    char *output;
+    int child;
+    CS_TRY(cs_child_start(ask, seconds, &output, &child));
     cs_value rest = cs_value_of(output);
     bool told = cs_value_integer(cs_value_take(&rest, ','), 1, CS_MOST_RANKS, size) &&
                 cs_value_integer(rest, 0, *size, local_size);
     int none = -1;
-    if (!told || !for_mpi || !atomic_compare_exchange_strong(&staying, &none, ends[1])) {
-        close(ends[1]);
+    if (!told || !for_mpi || !atomic_compare_exchange_strong(&staying, &none, child)) {
+        cs_child_dismiss(child);
     }
     if (!told) {
         cs_error_format("The PMIx server of PMIX_NAMESPACE gave none: %s.",

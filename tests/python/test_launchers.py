@@ -1,5 +1,7 @@
 """The launchers and MPIs that scripts/test takes from PyPI."""
 
+import re
+
 import jobs
 import pytest
 from jobs import installed_mpi, needs_x86
@@ -30,6 +32,19 @@ def test_mpi_job_then_a_child_and_a_later_program(name, launcher, tmp_path):
         COLLSHIM_RENDEZVOUS_DIR=tmp_path if launcher == "mpiexec" else "",  # Python closes PMI_FD
     )
     assert sums(job) == ["sum 2 on mpi"] * 2 + ["sum 2 on shm"] * 4
+
+
+def test_ranks_that_start_mpi_in_reverse_order_keep_their_places_in_hydra():
+    """Hydra 5 gave a new connection the task of a closed one with the same descriptor."""
+    program = (
+        "import collshim, collshim._queries as queries, os, time; "
+        "rank = int(os.environ['PMI_ID']); time.sleep(0.3 * rank); queries.query_launch(); "
+        "time.sleep(0.6 * (3 - rank)); collshim.init(backend='mpi').barrier()"
+    )
+    command = '"$mpi"/bin/mpiexec -verbose -pmi-port -n 3 python -c "$program"'
+    job = jobs.run(command, mpi=installed_mpi("mpich"), program=program).succeeded()
+    named = re.findall(r"from downstream 0-(\S+):\s+cmd=initack", job.output)
+    assert set(named) == {"-1"}
 
 
 @pytest.mark.parametrize("backend", ["auto", "shm+gloo"])
