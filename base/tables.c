@@ -66,7 +66,7 @@ const char *collshim_backend_name(collshim_backend backend) {
 const char *collshim_status_name(collshim_status status) {
     static const char *const names[] = {
         "ok",      "argument",  "unsupported", "launch",    "mismatch", "timeout", "peer_lost",
-        "aborted", "cancelled", "limit",       "no_memory", "forked",   "system"};
+        "aborted", "cancelled", "limit",       "no_memory", "forked",   "system",  "left_out"};
     return NAME_IN(names, status);
 }
 

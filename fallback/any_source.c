@@ -88,6 +88,9 @@ static collshim_status start_recv(void *context, int peer, int tag, void *buffer
             return cs_no_memory();
         }
     }
+    if (self->wanted) { /* and none is needed, since no peer can hold up the others' */
+        return cs_error(COLLSHIM_ERROR_LIMIT, "a receive from any source is already posted");
+    }
     self->bytes = bytes;
     self->wanted = buffer;
     *transfer = self;

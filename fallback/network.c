@@ -2,6 +2,7 @@
 
 #include "base/pages.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 enum { SMALLEST_FLIGHT = 64 << 10, LARGEST_FLIGHT = 4 << 20 };
@@ -46,12 +47,23 @@ void cs_network_abandon(cs_network *net) {
     }
 }
 
-void cs_network_close(cs_network *net) {
+void cs_network_close(cs_network *net, _Atomic(cs_lost_scratch *) *lost) {
+    cs_lost_scratch *entry;
     if (!net->scratch_lost) {
         cs_pages_free(net->scratch, scratch_bytes(net));
+    } else if ((entry = malloc(sizeof *entry))) {
+        *entry = (cs_lost_scratch){.pages = net->scratch, .bytes = scratch_bytes(net)};
+        entry->next = atomic_exchange(lost, entry);
     }
     free(net->sources);
     free(net->counts);
+}
+
+void cs_lost_scratch_free(cs_lost_scratch *list, bool unmap) {
+    for (cs_lost_scratch *entry; (entry = list); free(entry)) {
+        list = entry->next;
+        cs_pages_free(unmap ? entry->pages : NULL, entry->bytes);
+    }
 }
 
 static collshim_status track(cs_network *net, cs_flight *flight, cs_transfer transfer,

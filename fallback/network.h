@@ -91,7 +91,17 @@ collshim_status cs_network_open(cs_network *net);
 
 /* Gives up the transfers that a failed call left. */
 void cs_network_abandon(cs_network *net);
-void cs_network_close(cs_network *net);
+
+/* Scratch that the transport may still use goes on the list, which can be freed once it will not.
+ */
+typedef struct cs_lost_scratch {
+    struct cs_lost_scratch *next;
+    void *pages;
+    size_t bytes;
+} cs_lost_scratch;
+
+void cs_network_close(cs_network *net, _Atomic(cs_lost_scratch *) *lost);
+void cs_lost_scratch_free(cs_lost_scratch *list, bool unmap);
 
 /* Start a transfer with a rank of the group, unless it is empty. */
 collshim_status cs_flight_send(cs_network *net, cs_flight *flight, int peer, const char *data,

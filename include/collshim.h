@@ -41,6 +41,7 @@ extern "C" {
 #define COLLSHIM_MAX_PENDING 65536 /* incomplete collectives of a group; likewise its messages */
 #define COLLSHIM_MAX_TENSORS 65536 /* tensors in one coalesced call */
 #define COLLSHIM_MAX_DIMS 64       /* dimensions of one tensor */
+#define COLLSHIM_MAX_SHRINK_RANKS 2048 /* of a group that is shrunk */
 
 #define COLLSHIM_ANY_SOURCE (-1)
 
@@ -60,7 +61,8 @@ typedef enum collshim_status {
     COLLSHIM_ERROR_LIMIT = 9,
     COLLSHIM_ERROR_NO_MEMORY = 10,
     COLLSHIM_ERROR_FORKED = 11,
-    COLLSHIM_ERROR_SYSTEM = 12 /* the operating system, MPI or Gloo */
+    COLLSHIM_ERROR_SYSTEM = 12,  /* the operating system, MPI or Gloo */
+    COLLSHIM_ERROR_LEFT_OUT = 13 /* of a shrink: the others have gone on, or may */
 } collshim_status;
 
 typedef enum collshim_dtype {
@@ -204,6 +206,36 @@ collshim_status collshim_group_write_trace(collshim_group *group, const char *fo
 /* Each returns -1 for NULL. */
 int collshim_group_rank(const collshim_group *group);
 int collshim_group_size(const collshim_group *group);
+
+/* ---- After a failure -------------------------------------------------------------------------
+ * Both calls block, and leave the old group to be destroyed. */
+
+typedef struct collshim_shrink_info {
+    size_t struct_size;
+    int lost_count;
+    const int *lost; /* ranks of the old group, in order; lasts as long as the new group */
+    /* The old group's collectives up to this number succeeded on every survivor, and on this one.
+     * The first is 1. */
+    uint64_t completed_on_all;
+    uint64_t completed_here;
+} collshim_shrink_info;
+
+/* The members that call this agree on who is left, and get a group of those in their old order. It
+ * fails `group` if that has not failed. A member is left out if it is dead, silent for 5 s, or has
+ * not called within `timeout` seconds, or with zero the group's. A shorter timeout also shortens
+ * the 5 s. One that dies as the call ends may be counted in: the new group then fails, and can be
+ * shrunk in turn. `info` may be NULL.
+ *
+ * COLLSHIM_ERROR_LEFT_OUT means that the others have gone on without this rank, or that it cannot
+ * reach a majority of those that may be alive. With `allow_minority` it goes on in the second case,
+ * and so may the other side of a cut network. A call that has failed may be made again. */
+collshim_status collshim_group_shrink(collshim_group *group, double timeout, bool allow_minority,
+                                      collshim_shrink_info *info, collshim_group **survivors);
+
+/* As collshim_group_create(), for a program that knows who is left. It works whether or not
+ * `parent` has failed, and does not fail it. Nothing keeps other ranks from going on too. */
+collshim_status collshim_group_salvage(collshim_group *parent, const int *ranks, int count,
+                                       double timeout, collshim_group **group);
 
 /* ---- Requests -------------------------------------------------------------------------------- */
 

@@ -65,6 +65,7 @@ libcore_la_SOURCES = \
 	lib/api/queries.c \
 	lib/api/repeats.c lib/api/repeats.h \
 	lib/api/requests.c \
+	lib/api/shrink.c \
 	lib/api/staging.c \
 	lib/api/standing_in.c \
 	lib/api/submit.c lib/api/submit.h \

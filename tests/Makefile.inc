@@ -2,7 +2,7 @@
 # need no Criterion.
 AM_TESTS_ENVIRONMENT = export CRITERION_JOBS=$${CRITERION_JOBS:-1};
 EXTRA_DIST += tests/support/algorithms tests/support/environment.sh tests/support/planned \
-	tests/inject-faults tests/other-mpi tests/sanitize
+	tests/inject-faults tests/other-mpi tests/sanitize tests/survive-faults
 
 check_LTLIBRARIES += tests/support/libreference.la
 tests_support_libreference_la_SOURCES = tests/support/reference.c tests/support/reference.h
@@ -20,7 +20,7 @@ tests_libscenarios_la_SOURCES = \
 	tests/scenarios/overlaps.c \
 	tests/scenarios/mismatch.c tests/scenarios/program.c tests/scenarios/program.h \
 	tests/scenarios/requests.c tests/scenarios/results.c \
-	tests/scenarios/staging.c \
+	tests/scenarios/shrinking.c tests/scenarios/staging.c \
 	tests/scenarios/scenario.c tests/scenarios/scenario.h \
 	tests/trial/check.c tests/trial/check.h tests/trial/issue.c tests/trial/random.h \
 	tests/trial/run.h tests/trial/trial.c tests/trial/trial.h tests/trial/values.c \
@@ -29,7 +29,7 @@ tests_libscenarios_la_SOURCES = \
 check_PROGRAMS += tests/worker/worker
 tests_worker_worker_SOURCES = tests/worker/faults.c tests/worker/interop.c tests/worker/main.c \
 	tests/worker/beside_mpi.c tests/worker/limits.c tests/worker/random_faults.c \
-	tests/worker/many_groups.c tests/worker/stops.c \
+	tests/worker/many_groups.c tests/worker/stalls.c tests/worker/stops.c tests/worker/survival.c \
 	tests/worker/process.c tests/worker/sizes.c tests/worker/stacks.c tests/worker/worker.h
 tests_worker_worker_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
 tests_worker_worker_LDFLAGS = -no-install
@@ -43,7 +43,8 @@ tests_worker_unlinked_LDADD = tests/libscenarios.la libcollshim.la
 check_PROGRAMS += tests/simulator/simulator
 tests_simulator_simulator_SOURCES = tests/simulator/costs.c tests/simulator/fabric.c tests/simulator/fabric.h \
 	tests/simulator/coherence.c tests/simulator/main.c tests/simulator/plan_costs.c \
-	tests/simulator/repeats.c \
+	tests/simulator/ballots.c tests/simulator/ballots.h tests/simulator/repeats.c \
+	tests/simulator/shrink_faults.c \
 	tests/simulator/scarcity.c tests/simulator/simulator.h tests/simulator/streams.c
 tests_simulator_simulator_LDFLAGS = -no-install -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc \
 	-Wl,--wrap=aligned_alloc,--wrap=strdup,--wrap=mmap,--wrap=pthread_create \
@@ -62,6 +63,7 @@ TESTS += tests/suite/suite
 check_PROGRAMS += tests/suite/suite
 tests_suite_suite_SOURCES = tests/suite/conformance.c tests/suite/failure.c tests/suite/main.c \
 	tests/suite/beside_mpi.c tests/suite/blocking.c tests/suite/load.c tests/suite/plans.c \
+	tests/suite/recovery.c tests/suite/status.c \
 	tests/suite/machines.c lib/topology/quota.c \
 	tests/suite/platform.c tests/suite/platform.h tests/suite/simulated.c tests/suite/support.c
 tests_suite_suite_CPPFLAGS = $(AM_CPPFLAGS) $(CRITERION_CFLAGS)

@@ -13,6 +13,8 @@ tools_collshim_SOURCES = \
 	tools/plan.c \
 	tools/preload.c tools/preload.h \
 	tools/run.c tools/run.h \
+	tools/status/answer.c tools/status/ask.c tools/status/culprits.c tools/status/job.h \
+	tools/status/report.c tools/status/status.c \
 	tools/trace/record.c tools/trace/record.h \
 	tools/trace/report.c tools/trace/timeline.c tools/trace/trace.c \
 	tools/tune/destination.c tools/tune/destination.h \

@@ -9,9 +9,11 @@ int info_command(int argc, char **argv);
 int plan_command(int argc, char **argv);
 int tune_command(int argc, char **argv);
 int doctor_command(int argc, char **argv);
+int status_command(int argc, char **argv);
 int trace_command(int argc, char **argv);
 
 extern const char plan_options[];
+extern const char status_options[];
 extern const char tune_options[];
 
 #endif

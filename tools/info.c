@@ -32,32 +32,23 @@ static void print_text(const collshim_library_info *library) {
     print_capabilities();
 }
 
-static void print_member(const char *before, const char *name, const char *value) {
-    printf("%s\"%s\": ", before, name);
-    if (value && *value) {
-        print_json_string(stdout, value);
-    } else {
-        printf("null");
-    }
-}
-
 static void print_json(const collshim_library_info *library) {
-    print_member("{\n  ", "version", library->version);
-    print_member(",\n  ", "mpi", library->mpi_version);
-    print_member(",\n  ", "mpi_path", library->mpi_path);
-    print_member(",\n  ", "mpi_abi", library->mpi_abi);
-    print_member(",\n  ", "mpi_reason", library->mpi_reason);
+    print_json_member("{\n  ", "version", library->version);
+    print_json_member(",\n  ", "mpi", library->mpi_version);
+    print_json_member(",\n  ", "mpi_path", library->mpi_path);
+    print_json_member(",\n  ", "mpi_abi", library->mpi_abi);
+    print_json_member(",\n  ", "mpi_reason", library->mpi_reason);
     printf(",\n  \"libgloo\": %s", library->has_libgloo ? "true" : "false");
     printf(",\n  \"hwloc\": %s", library->has_hwloc ? "true" : "false");
-    print_member(",\n  ", "kernels", library->kernels);
+    print_json_member(",\n  ", "kernels", library->kernels);
     printf(",\n  \"settings\": [");
     collshim_setting_info setting = {.struct_size = sizeof setting};
     for (int i = 0; collshim_query_setting(i, &setting) == COLLSHIM_OK; i++) {
-        print_member(i ? ",\n    {" : "\n    {", "name", setting.name);
-        print_member(", ", "purpose", setting.purpose);
-        print_member(", ", "choices", setting.choices);
-        print_member(", ", "default", setting.default_value);
-        print_member(", ", "value", getenv(setting.name));
+        print_json_member(i ? ",\n    {" : "\n    {", "name", setting.name);
+        print_json_member(", ", "purpose", setting.purpose);
+        print_json_member(", ", "choices", setting.choices);
+        print_json_member(", ", "default", setting.default_value);
+        print_json_member(", ", "value", getenv(setting.name));
         putchar('}');
     }
     printf("\n  ],\n  \"capabilities\": ");

@@ -21,6 +21,8 @@ static const struct command {
      tune_command, tune_options},
     {"doctor", "", "Check a job's start-up; run it alone or under the job's launcher",
      doctor_command, ""},
+    {"status", "[--json] [JOB]", "Show where each rank of a running job is, and who holds it up",
+     status_command, status_options},
     {"trace", "[--timeline FILE] FOLDER", "Compare the ranks' flight records", trace_command, ""},
     {"run", "[OPTION...] COMMAND...", "Run an unmodified PyTorch or MPI program on collshim",
      run_command,

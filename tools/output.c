@@ -87,3 +87,12 @@ void ranges_add_span(ranges *list, int first, int last) {
         snprintf(at, room, "%s%d-%d", separator, list->first, last);
     }
 }
+
+void print_json_member(const char *before, const char *name, const char *value) {
+    printf("%s\"%s\": ", before, name);
+    if (value && *value) {
+        print_json_string(stdout, value);
+    } else {
+        printf("null");
+    }
+}

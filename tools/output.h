@@ -21,6 +21,9 @@ static inline const char *plural(size_t count) {
 /* With quotes. A byte that is not part of valid UTF-8 becomes U+FFFD. */
 void print_json_string(FILE *out, const char *text);
 
+/* Prints `before`, and then "name": "value", with null for a value that is NULL or empty. */
+void print_json_member(const char *before, const char *name, const char *value);
+
 /* Collects rising numbers into text such as "0, 2-511". Starts as all zeros. */
 typedef struct ranges {
     char text[200];

@@ -88,7 +88,7 @@ typedef struct collshim_transport {
     /* Optional: an interrupted `wait` returns COLLSHIM_ERROR_CANCELLED and leaves its transfer
      * under way, to be waited for again. Transfers then take turns on a fixed number of threads.
      * Otherwise the library adds threads when all that it has are stuck. Such a transport must also
-     * take two receives from any source at a time, on different tags. */
+     * take several receives from any source at a time, and touch no buffer after `disconnect`. */
     bool resumable;
 } collshim_transport;
 

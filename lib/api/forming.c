@@ -3,14 +3,15 @@
 #include "base/descriptors.h"
 #include "lib/api/closing.h"
 #include "lib/coll/hand_over.h"
-#include "lib/control/joining.h"
 
 /* All that can fail before the other members have heard of this one. */
 static collshim_status prepare(collshim_group *group, cs_greeting *greeting,
                                cs_shm_bootstrap *bootstrap) {
     cs_members *members = &group->members;
     greeting->leader = cs_node_leader(&group->engine);
-    greeting->out_of_comms = atomic_load(&members->control->native_comms) >= CS_MOST_NATIVE_COMMS;
+    /* A rank that was lost inside MPI's blocking call for a communicator would end the job. */
+    greeting->out_of_comms =
+        greeting->attempt || atomic_load(&members->control->native_comms) >= CS_MOST_NATIVE_COMMS;
     if (group->engine.shape.node_size > 1 && greeting->leader == members->rank) {
         CS_TRY(cs_shm_bootstrap_open(bootstrap));
         greeting->bootstrap = bootstrap->name;
@@ -40,7 +41,7 @@ static collshim_status join(collshim_group *group, cs_greeting *greeting,
             cs_engine_do_without_comm(&group->engine);
         }
         status = cs_engine_open(&group->engine, &group->job->terms, bootstrap, greeting->bootstrap);
-        status = cs_hand_over_end(members, greeting->parent ? "group_create" : "init", status);
+        status = cs_hand_over_end(members, cs_greeting_call(greeting), status);
     }
     cs_control_lock(members->control);
     members->roll.parent = NULL;
@@ -54,14 +55,14 @@ static collshim_status join(collshim_group *group, cs_greeting *greeting,
     return status;
 }
 
-collshim_status cs_group_form(cs_job *job, collshim_group *parent, const int *ranks, int count,
+collshim_status cs_group_form(cs_job *job, collshim_group *parent, cs_greeting greeting,
                               double timeout, collshim_group **formed) {
     CS_RESERVE_STANDARD_DESCRIPTORS();
-    cs_greeting greeting = {
-        .parent = parent ? &parent->members : NULL, .ranks = ranks, .count = count};
+    greeting.parent = parent ? &parent->members : NULL;
     cs_shm_bootstrap bootstrap = {0};
     collshim_group *group;
-    collshim_status status = cs_group_new(job, parent, ranks, count, timeout, &group);
+    collshim_status status =
+        cs_group_new(job, parent, greeting.ranks, greeting.count, timeout, &group);
     status = status == COLLSHIM_OK ? prepare(group, &greeting, &bootstrap) : status;
     status = status == COLLSHIM_OK ? join(group, &greeting, &bootstrap)
                                    : decline(&job->control, &greeting, status);

@@ -3,9 +3,10 @@
 #define CS_API_FORMING_H
 
 #include "lib/api/group.h"
+#include "lib/control/joining.h"
 
-/* Of these ranks of `parent`, or with no parent of the world. */
-collshim_status cs_group_form(cs_job *job, collshim_group *parent, const int *ranks, int count,
+/* Of the greeting's ranks of `parent`, or with no parent of the world. */
+collshim_status cs_group_form(cs_job *job, collshim_group *parent, cs_greeting greeting,
                               double timeout, collshim_group **formed);
 
 #endif

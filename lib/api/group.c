@@ -12,6 +12,7 @@ static void destroy(cs_members *members) {
     cs_p2p_free(&group->p2p);
     cs_members_free(members);
     free(group->tuning);
+    free(group->lost);
     free(group);
 }
 

@@ -7,9 +7,11 @@
 
 struct collshim_group {
     cs_job *job;
-    bool funneled;       /* its calls need a thread that may call MPI */
-    atomic_int visitors; /* see cs_group_visit() */
-    cs_tuning *tuning;   /* from collshim_group_set_tuning(), in place of the job's */
+    bool funneled;         /* its calls need a thread that may call MPI */
+    atomic_int visitors;   /* see cs_group_visit() */
+    cs_tuning *tuning;     /* from collshim_group_set_tuning(), in place of the job's */
+    atomic_bool is_shrunk; /* or is being */
+    int *lost;             /* in the shrink that made it */
     cs_queue queue;
     cs_engine engine;
     cs_p2p p2p;
@@ -40,10 +42,8 @@ static inline collshim_status cs_group_check_handle(const collshim_group *group,
                  : cs_error(COLLSHIM_ERROR_ARGUMENT, "%s: the group is NULL", call);
 }
 
-/* Also refuses a failed group, with its first error, and a thread that could not move its data. */
-static inline collshim_status cs_group_check(collshim_group *group, const char *call) {
-    CS_TRY(cs_group_check_handle(group, call));
-    CS_TRY(cs_members_check(&group->members));
+/* Refuses a thread that could not move the group's data. */
+static inline collshim_status cs_group_check_thread(const collshim_group *group, const char *call) {
     if (group->funneled && !cs_mpi_may_call()) {
         return cs_error(COLLSHIM_ERROR_UNSUPPORTED,
                         "%s: this group's data goes by MPI, which was started at a level that lets "
@@ -52,6 +52,13 @@ static inline collshim_status cs_group_check(collshim_group *group, const char *
                         call);
     }
     return COLLSHIM_OK;
+}
+
+/* Both, and refuses a failed group with its first error. */
+static inline collshim_status cs_group_check(collshim_group *group, const char *call) {
+    CS_TRY(cs_group_check_handle(group, call));
+    CS_TRY(cs_members_check(&group->members));
+    return cs_group_check_thread(group, call);
 }
 
 #endif

@@ -6,52 +6,65 @@
 
 #include <stdlib.h>
 
-static collshim_status check_members(const collshim_group *parent, const int *ranks, int count,
+static collshim_status check_members(const collshim_group *parent, const cs_greeting *greeting,
                                      bool *listed) {
-    for (int i = 0; i < count; i++) {
-        if (ranks[i] < 0 || ranks[i] >= parent->members.size) {
-            return cs_error(COLLSHIM_ERROR_ARGUMENT,
-                            "group_create: there is no rank %d in a group of %d", ranks[i],
-                            parent->members.size);
+    const char *call = cs_greeting_call(greeting);
+    for (const int *rank = greeting->ranks; rank < greeting->ranks + greeting->count; rank++) {
+        if (*rank < 0 || *rank >= parent->members.size) {
+            return cs_error(COLLSHIM_ERROR_ARGUMENT, "%s: there is no rank %d in a group of %d",
+                            call, *rank, parent->members.size);
         }
-        if (listed[ranks[i]]) {
-            return cs_error(COLLSHIM_ERROR_ARGUMENT, "group_create: rank %d is listed twice",
-                            ranks[i]);
+        if (listed[*rank]) {
+            return cs_error(COLLSHIM_ERROR_ARGUMENT, "%s: rank %d is listed twice", call, *rank);
         }
-        listed[ranks[i]] = true;
+        listed[*rank] = true;
     }
     return listed[parent->members.rank]
                ? COLLSHIM_OK
                : cs_error(COLLSHIM_ERROR_ARGUMENT,
-                          "group_create: only members call it, and rank %d is not "
-                          "in the list",
+                          "%s: only members call it, and rank %d is not in the list", call,
                           parent->members.rank);
 }
 
-collshim_status collshim_group_create(collshim_group *parent, const int *ranks, int count,
-                                      double timeout, collshim_group **group) {
+static collshim_status create(collshim_group *parent, cs_greeting greeting, double timeout,
+                              collshim_group **group) {
     CS_ENTER_LIBRARY();
     if (group) {
         *group = NULL;
     }
-    CS_TRY(cs_group_check(parent, "group_create"));
-    if (!group || !ranks || count < 1) {
+    const char *call = greeting.attempt ? "group_salvage" : "group_create";
+    CS_TRY(cs_group_check_handle(parent, call));
+    greeting.parent = &parent->members;
+    CS_TRY(greeting.attempt ? COLLSHIM_OK : cs_members_check(greeting.parent));
+    CS_TRY(cs_group_check_thread(parent, call));
+    if (!group || !greeting.ranks || greeting.count < 1) {
         return cs_error(COLLSHIM_ERROR_ARGUMENT,
-                        "group_create: needs one rank or more, and a place for the new group");
+                        "%s: needs one rank or more, and a place for the new group", call);
     }
     if (!(timeout >= 0)) {
         return cs_error(COLLSHIM_ERROR_ARGUMENT,
-                        "group_create: the timeout is %g; give seconds, or 0 for the parent's",
+                        "%s: the timeout is %g; give seconds, or 0 for the parent's", call,
                         timeout);
     }
     bool *listed = calloc((size_t)parent->members.size, sizeof *listed);
-    collshim_status status = listed ? check_members(parent, ranks, count, listed) : cs_no_memory();
+    collshim_status status = listed ? check_members(parent, &greeting, listed) : cs_no_memory();
     free(listed);
     CS_TRY(status);
     cs_group_visit(parent);
-    status = cs_group_form(parent->job, parent, ranks, count,
+    status = cs_group_form(parent->job, parent, greeting,
                            timeout > 0 ? timeout : cs_members_timeout(&parent->members), group);
     return cs_group_end_visit(parent, status);
+}
+
+collshim_status collshim_group_create(collshim_group *parent, const int *ranks, int count,
+                                      double timeout, collshim_group **group) {
+    return create(parent, (cs_greeting){.ranks = ranks, .count = count}, timeout, group);
+}
+
+collshim_status collshim_group_salvage(collshim_group *parent, const int *ranks, int count,
+                                       double timeout, collshim_group **group) {
+    return create(parent, (cs_greeting){.ranks = ranks, .count = count, .attempt = CS_SALVAGE},
+                  timeout, group);
 }
 
 collshim_status collshim_group_destroy(collshim_group *group) {

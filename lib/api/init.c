@@ -7,6 +7,7 @@
 #include "lib/api/exit.h"
 #include "lib/api/forming.h"
 #include "lib/api/terms.h"
+#include "lib/control/inquiries.h"
 #include "lib/control/service.h"
 #include "lib/launch/manager.h"
 
@@ -217,7 +218,11 @@ collshim_status cs_job_start(const collshim_config *config, const cs_passed_comm
     cs_job_remember(job);
     cs_exit_watch(job->control.rank);
     if (status == COLLSHIM_OK) {
-        status = cs_group_form(job, NULL, NULL, job->control.size, job->settings.timeout, world);
+        status = cs_group_form(job, NULL, (cs_greeting){.count = job->control.size},
+                               job->settings.timeout, world);
+    }
+    if (status == COLLSHIM_OK && job->control.has_peers) {
+        cs_inquiries_open(&(*world)->members);
     }
     if (status == COLLSHIM_OK && job->tuning && job->control.has_peers && job->control.rank == 0) {
         cs_tuning_warn_of_node(&(*world)->engine.shape);

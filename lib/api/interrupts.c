@@ -2,6 +2,7 @@
 #include "base/interruption.h"
 #include "lib/api/group.h"
 #include "lib/control/failure.h"
+#include "lib/control/shrinking.h"
 
 static bool (*_Atomic programs_check)(void);
 
@@ -33,6 +34,7 @@ static void interrupt_job(cs_job *job, void *seconds) {
             atomic_store(&members->health.failure_known, true);
             cs_members_fail_here(members, COLLSHIM_ERROR_ABORTED, " was interrupted");
         }
+        cs_shrinking_withdraw(members);
     }
     cs_control_unlock(&job->control);
 }

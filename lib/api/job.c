@@ -2,6 +2,7 @@
 
 #include "fallback/gloo/gloo.h"
 #include "lib/control/service.h"
+#include "lib/launch/socket.h"
 #include "lib/p2p/p2p.h"
 
 #include <stdlib.h>
@@ -23,6 +24,7 @@ static void in_child(void) {
     cs_job *job;
     LIST_FOREACH (job, &jobs, link) {
         cs_lifeline_close(&job->control.lifeline);
+        cs_socket_close(&job->control.status_socket);
     }
     cs_lifeline_close(&last_lifeline);
     drop_lock();
@@ -41,6 +43,7 @@ cs_job *cs_job_new(void) {
                         .control = {.settings = &job->settings,
                                     .node = &job->node,
                                     .lifeline = CS_NO_LIFELINE,
+                                    .status_socket = -1,
                                     .lock = PTHREAD_MUTEX_INITIALIZER}};
         job->control.messages = cs_p2p_hooks(&job->streams);
         cs_workers_init(&job->workers);
@@ -91,8 +94,11 @@ void cs_job_for_each(void (*visit)(cs_job *job, void *argument), void *argument)
     drop_lock();
 }
 
-static void retire_lifeline(cs_lifeline *lifeline) {
+/* Under the lock, since the child of a fork closes them too. */
+static void retire_sockets(cs_control *control) {
+    cs_lifeline *lifeline = &control->lifeline;
     take_lock();
+    cs_socket_close(&control->status_socket);
     if (cs_mpi_waits_at_exit() && last_lifeline.socket < 0 && !last_lifeline.caller_count) {
         last_lifeline = *lifeline;
         *lifeline = CS_NO_LIFELINE;
@@ -128,6 +134,8 @@ collshim_status cs_job_close(cs_job *job) {
     if (control->transport) {
         job->transport.disconnect(job->transport.context);
     }
+    /* Only a transport that is resumable promises to touch nothing afterwards. */
+    cs_lost_scratch_free(control->lost_scratch, control->has_urgent_tag);
     if (job->libgloo) {
         cs_gloo_free(job->libgloo);
     }
@@ -137,7 +145,7 @@ collshim_status cs_job_close(cs_job *job) {
     if (job->mpi && control->doubted_until > control->world_calls) {
         cs_mpi_note_trouble();
     }
-    retire_lifeline(&job->control.lifeline);
+    retire_sockets(&job->control);
     cs_job_forget(job);
     atomic_fetch_sub(&job->references, atomic_exchange(&job->orphaned, false));
     cs_error_restore(&cause);

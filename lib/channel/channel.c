@@ -1,6 +1,7 @@
 #include "lib/channel/channel.h"
 
 #include "base/error.h"
+#include "lib/channel/inboxes.h"
 #include "lib/channel/pieces.h"
 #include "lib/channel/wire.h"
 
@@ -71,6 +72,13 @@ bool cs_channel_has_room(cs_channel *channel, int peer, size_t bytes) {
     const cs_endpoint *endpoint = &channel->endpoints[peer];
     return endpoint->presence == CS_PRESENT && TAILQ_EMPTY(&endpoint->queue) &&
            link_has_room(channel, endpoint, bytes);
+}
+
+bool cs_channel_takes_repeats(const cs_channel *channel, int peer) {
+    const cs_endpoint *endpoint = &channel->endpoints[peer];
+    const cs_parcel *first = TAILQ_FIRST(&endpoint->queue);
+    return endpoint->in_flight < 2 * CS_WIRE_PARCELS_PER_PEER &&
+           !(first && first->packet.is_urgent);
 }
 
 /* Puts a message's payload in a cell instead, if that is faster and one can be spared. */
@@ -270,6 +278,7 @@ static bool read_ring(cs_channel *channel, int place) {
             return !taken;
         }
         bool is_piece = packet->kind == CS_PIECE;
+        channel->endpoints[packet->source].is_silent = false;
         cs_rings_gauge(&channel->rings, place, packet->bytes);
         if (!packet->cell) {
             channel->deliver(channel->context, packet);
@@ -311,7 +320,7 @@ bool cs_channel_busy(const cs_channel *channel) {
     }
     for (const cs_endpoint *endpoint = channel->endpoints;
          endpoint < channel->endpoints + channel->size; endpoint++) {
-        if (endpoint->presence != CS_LOST &&
+        if (endpoint->presence != CS_LOST && !endpoint->is_silent &&
             (endpoint->in_flight || endpoint->arriving || !TAILQ_EMPTY(&endpoint->queue))) {
             return true;
         }
@@ -346,6 +355,12 @@ void cs_channel_check_node(cs_channel *channel) {
             endpoint->bereft |= !cs_rings_consumed(&channel->rings, place, endpoint->messages_end);
             cs_channel_lose(channel, peer);
         }
+    }
+}
+
+void cs_channel_unblock(cs_channel *channel, double seconds) {
+    for (int tag = CS_PACKET_TAG; channel->has_urgent_tag && tag <= CS_URGENT_TAG; tag++) {
+        cs_inboxes_unblock(channel, tag, seconds);
     }
 }
 

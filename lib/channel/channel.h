@@ -21,6 +21,10 @@ size_t cs_channel_limit(const cs_channel *channel, int peer);
 /* Whether such a payload would leave at once. */
 bool cs_channel_has_room(cs_channel *channel, int peer, size_t bytes);
 
+/* False if so much is on its way there that the peer is not reading, and need not be asked again.
+ */
+bool cs_channel_takes_repeats(const cs_channel *channel, int peer);
+
 /* A piece for the bytes that `packet` names, or NULL in `piece` if the peer has no room now. Fill
  * it and then post it, before taking that peer's next. These two fail only for lack of memory. */
 collshim_status cs_channel_take_piece(cs_channel *channel, int peer, const cs_packet *packet,
@@ -43,7 +47,7 @@ const atomic_size_t *cs_channel_next_word(const cs_channel *channel, int peer);
 /* Sends what waited for room, and delivers what has come. Returns whether anything moved. */
 bool cs_channel_progress(cs_channel *channel);
 
-/* Whether something is still on its way to or from a rank that is not lost. */
+/* Whether something is still on its way to or from a rank that is neither lost nor silent. */
 bool cs_channel_busy(const cs_channel *channel);
 
 /* A lost peer that is owed a message whose transfer has neither finished nor failed, or NULL. */
@@ -51,6 +55,10 @@ cs_endpoint *cs_channel_in_doubt(cs_channel *channel);
 
 /* Notices processes on this node that have ended. */
 void cs_channel_check_node(cs_channel *channel);
+
+/* Call it often while packets are due on each tag within `seconds`. It gets past a stopped peer
+ * that holds them up. */
+void cs_channel_unblock(cs_channel *channel, double seconds);
 
 /* Rung when a rank on this node has sent or taken something. */
 cs_bell *cs_channel_bell(cs_channel *channel);

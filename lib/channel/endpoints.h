@@ -17,16 +17,25 @@ typedef enum cs_presence { CS_PRESENT, CS_DEPARTED, CS_LOST } cs_presence;
 typedef struct cs_endpoint {
     int place; /* on this node, or -1 */
     cs_presence presence;
-    bool farewelled;     /* nothing more goes to it */
-    bool owed;           /* this rank has reported messages to it as sent */
-    bool bereft;         /* it was lost while such messages were still here */
-    size_t messages_end; /* in its ring */
-    uint64_t echoed;     /* the latest ping that it has answered */
-    int in_flight;       /* parcels on the wire to it */
-    int arriving;        /* parcels from it that wait for a long payload or a piece */
-    int buffers_from;    /* that its pieces take up */
-    cs_parcels queue;    /* parcels that wait for room */
+    bool farewelled; /* nothing more goes to it */
+    bool owed;       /* this rank has reported messages to it as sent */
+    bool bereft;     /* it was lost while such messages were still here */
+    bool is_silent;  /* since a shrink left it out, so sends to it are not watched */
+    uint8_t turns_out[CS_PAYLOAD_TAG], turns_in[CS_PAYLOAD_TAG]; /* by tag; see inboxes.h */
+    size_t messages_end;                                         /* in its ring */
+    uint64_t echoed;  /* the latest ping that it has answered */
+    int in_flight;    /* parcels on the wire to it */
+    int arriving;     /* parcels from it that wait for a long payload or a piece */
+    int buffers_from; /* that its pieces take up */
+    cs_parcels queue; /* parcels that wait for room */
 } cs_endpoint;
+
+typedef struct cs_inboxes {
+    cs_parcels posted; /* oldest first */
+    int count;
+    cs_parcel *open;    /* holds the next packet */
+    cs_stopwatch quiet; /* since the latest packet, or the latest new inbox */
+} cs_inboxes;
 
 typedef struct cs_channel {
     /* Set before cs_channel_open(). */
@@ -49,7 +58,7 @@ typedef struct cs_channel {
     bool moved;              /* since cs_channel_progress() began */
     collshim_status trouble; /* for `fail`, which may not run in the middle of a send */
     cs_saved_error troubles_cause;
-    cs_parcel *inboxes[CS_PAYLOAD_TAG]; /* by tag */
+    cs_inboxes inboxes[CS_PAYLOAD_TAG]; /* by tag */
     cs_parcels sending;
     cs_parcels arriving;
     cs_spares spare_pieces;

@@ -22,6 +22,7 @@ typedef enum cs_packet_kind {
     CS_QUERY,   /* id; value: the collective asked about, or 0; tag: the sender's handle */
     CS_ANSWER,  /* id; tag: the standing; words as payload */
     CS_COMPARE, /* value: a collective of the sender; id: its signature */
+    CS_REPORT,  /* a cs_report as payload */
     /* From here on, `group` is not used. */
     CS_HELLO,      /* id: which group; tag: the sender's handle for it; value: its bootstrap;
                     * status: COLLSHIM_ERROR_LIMIT if it may open no more native communicators */
@@ -30,6 +31,8 @@ typedef enum cs_packet_kind {
     CS_PING,       /* id: asks for an echo, unless it is 0 */
     CS_ECHO,       /* id */
     CS_LOSS,       /* tag: a rank that has died */
+    CS_INQUIRY,    /* id: asks for an account */
+    CS_ACCOUNT,    /* id; tag: whether it is the last; a line as payload */
     CS_FAREWELL    /* the last packet each way between two ranks */
 } cs_packet_kind;
 
@@ -38,10 +41,12 @@ typedef struct cs_packet {
     uint8_t dtype;
     uint8_t status;
     bool is_urgent : 1; /* a question or its answer, which is short and may overtake others */
-    uint8_t cell : 7; /* where a message's bytes lie, in place of a payload; see cs_cell_number() */
-    int32_t source;   /* in the world */
-    uint32_t group;   /* the receiver's handle */
-    int32_t from;     /* in the group */
+    /* On a node, where a message's bytes lie in place of a payload; see cs_cell_number(). While it
+     * is on the wire, its turn; see inboxes.h. */
+    uint8_t cell : 7;
+    int32_t source; /* in the world */
+    uint32_t group; /* the receiver's handle */
+    int32_t from;   /* in the group */
     int32_t tag;
     uint32_t bytes; /* of the payload, which follows, or of a piece */
     uint64_t id;

@@ -39,7 +39,7 @@ cs_cell cs_piece_cell(const cs_channel *channel, const cs_parcel *piece) {
 }
 
 void cs_piece_release(cs_channel *channel, cs_parcel *piece) {
-    if (piece->data && piece->packet.cell) {
+    if (piece->data && channel->endpoints[piece->peer].place >= 0) {
         cs_cell cell = cs_piece_cell(channel, piece);
         cs_cell_give_back(&channel->rings.cells, cell);
         cs_bell_ring(cs_rings_bell(&channel->rings, cell.owner));

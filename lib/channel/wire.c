@@ -2,19 +2,19 @@
 
 #include "base/log.h"
 #include "base/process.h"
+#include "lib/channel/inboxes.h"
 #include "lib/channel/pieces.h"
 
 #include <stdlib.h>
 
-/* A packet with this payload stays under the 4 KiB that MPI sends eagerly on any fabric. */
-enum { INLINE_PAYLOAD = 3840, PACKETS_PER_PASS = 64 };
+enum { PACKETS_PER_PASS = 64 };
 
 static bool is_piece(const cs_parcel *parcel) {
     return parcel->packet.kind == CS_PIECE;
 }
 
 static bool is_long(const cs_packet *packet) {
-    return packet->bytes > INLINE_PAYLOAD || packet->kind == CS_PIECE;
+    return packet->bytes > CS_INLINE_PAYLOAD || packet->kind == CS_PIECE;
 }
 
 static int payload_tag(const cs_parcel *parcel) {
@@ -47,13 +47,9 @@ static bool release_transfers(const cs_channel *channel, const cs_parcel *parcel
     return safe;
 }
 
-static void discard_plain(const cs_channel *channel, cs_parcel *parcel) {
-    release_transfers(channel, parcel) ? free(parcel) : cs_process_park(parcel);
-}
-
 static void discard(cs_channel *channel, cs_parcel *parcel) {
     if (!is_piece(parcel)) {
-        discard_plain(channel, parcel);
+        release_transfers(channel, parcel) ? free(parcel) : cs_process_park(parcel);
     } else if (release_transfers(channel, parcel)) {
         cs_piece_release(channel, parcel);
     } else {
@@ -61,12 +57,14 @@ static void discard(cs_channel *channel, cs_parcel *parcel) {
     }
 }
 
-static collshim_status send_packet(const cs_channel *channel, cs_parcel *parcel) {
+static collshim_status send_packet(cs_channel *channel, cs_parcel *parcel) {
     const collshim_transport *transport = channel->transport;
-    const cs_packet *packet = &parcel->packet;
+    cs_packet *packet = &parcel->packet;
+    int tag = cs_wire_tag(channel, packet);
+    packet->cell = channel->endpoints[parcel->peer].turns_out[tag]++ % CS_TURNS;
     size_t bytes = sizeof *packet + (is_long(packet) ? 0 : packet->bytes);
-    return transport->send(transport->context, parcel->peer, cs_wire_tag(channel, packet), packet,
-                           bytes, &parcel->transfers[0]);
+    return transport->send(transport->context, parcel->peer, tag, packet, bytes,
+                           &parcel->transfers[0]);
 }
 
 collshim_status cs_wire_send_payload(const cs_channel *channel, cs_parcel *parcel) {
@@ -126,7 +124,9 @@ static outcome poll_parcel(cs_channel *channel, cs_parcel *parcel) {
 static void retire_sent(cs_channel *channel) {
     for (cs_parcel *parcel = TAILQ_FIRST(&channel->sending), *next; parcel; parcel = next) {
         next = TAILQ_NEXT(parcel, link);
-        outcome result = poll_parcel(channel, parcel);
+        /* Each look at a send that never ends would take a turn on a wait thread. */
+        outcome result =
+            channel->endpoints[parcel->peer].is_silent ? UNDER_WAY : poll_parcel(channel, parcel);
         if (result == BROKEN) {
             channel->endpoints[parcel->peer].bereft |= cs_carries_message(&parcel->packet);
             lose(channel, parcel->peer, COLLSHIM_ERROR_PEER_LOST);
@@ -190,32 +190,6 @@ static void receive_pieces(cs_channel *channel) {
     }
 }
 
-/* Keeps a receive posted, and returns whether it holds a packet. One that fails names no peer, so
- * it is just posted again. */
-static bool inbox_filled(cs_channel *channel, int tag) {
-    const collshim_transport *transport = channel->transport;
-    if (!channel->inboxes[tag]) {
-        channel->inboxes[tag] = cs_parcel_new(&(cs_packet){0}, INLINE_PAYLOAD);
-        if (!channel->inboxes[tag]) {
-            return false;
-        }
-    }
-    cs_parcel *inbox = channel->inboxes[tag];
-    bool posted = inbox->peer == COLLSHIM_ANY_SOURCE;
-    if (!posted &&
-        transport->recv(transport->context, COLLSHIM_ANY_SOURCE, tag, &inbox->packet,
-                        sizeof(cs_packet) + INLINE_PAYLOAD, &inbox->transfers[0]) != COLLSHIM_OK) {
-        return false;
-    }
-    inbox->peer = COLLSHIM_ANY_SOURCE;
-    outcome result = poll_parcel(channel, inbox);
-    if (result == BROKEN) {
-        discard_plain(channel, inbox);
-        channel->inboxes[tag] = NULL;
-    }
-    return result == DONE;
-}
-
 static bool follows_another(const cs_parcel *parcel) {
     const cs_parcel *before = parcel;
     while ((before = TAILQ_PREV(before, cs_parcels, link)) && before->peer != parcel->peer) {
@@ -254,11 +228,12 @@ static void deliver_arrived(cs_channel *channel) {
 }
 
 static void empty_inbox(cs_channel *channel, int tag) {
-    for (int taken = 0; taken < PACKETS_PER_PASS && inbox_filled(channel, tag); taken++) {
-        if (!take(channel, &channel->inboxes[tag]->packet)) {
+    for (int taken = 0; taken < PACKETS_PER_PASS; taken++) {
+        const cs_packet *packet = cs_inboxes_peek(channel, tag);
+        if (!packet || !take(channel, packet)) {
             break;
         }
-        channel->inboxes[tag]->peer = channel->rank; /* no longer posted */
+        cs_inboxes_consume(channel, tag);
         channel->moved = true;
     }
 }
@@ -284,8 +259,6 @@ void cs_wire_close(cs_channel *channel) {
     discard_all(channel, &channel->sending);
     discard_all(channel, &channel->arriving);
     for (int tag = CS_PACKET_TAG; tag <= CS_URGENT_TAG; tag++) {
-        if (channel->inboxes[tag]) {
-            discard_plain(channel, channel->inboxes[tag]);
-        }
+        cs_inboxes_close(channel, tag);
     }
 }

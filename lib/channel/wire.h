@@ -1,9 +1,8 @@
 /* Packets over the transport. One receive from any source takes them all. A long payload or a
  * piece follows on a tag of its own, so that a slow sender never holds that receive up.
  *
- * Gloo still ties the receive to a peer that has announced a packet, though it may be stopped or
- * cut off before it sends. So urgent packets have a tag and a receive of their own, where the
- * transport allows two. Those are idle until something has gone wrong. */
+ * On Gloo a stopped peer can still do so (inboxes.h). So urgent packets have a tag and a receive of
+ * their own, where the transport allows two. Those are idle until something has gone wrong. */
 #ifndef CS_CHANNEL_WIRE_H
 #define CS_CHANNEL_WIRE_H
 

@@ -8,7 +8,7 @@
 static collshim_status pause_in_hand_over(void *context, cs_wait *wait) {
     cs_members *group = context;
     CS_TRY(cs_members_failure(group));
-    CS_TRY(group->roll.parent ? cs_members_failure(group->roll.parent) : COLLSHIM_OK);
+    CS_TRY(cs_members_are_called_off(group) ? COLLSHIM_ERROR_ABORTED : COLLSHIM_OK);
     double waited = cs_idle(wait);
     if (waited > CS_LOSS_GRACE && atomic_load(&group->health.member_lost)) {
         return COLLSHIM_ERROR_PEER_LOST;

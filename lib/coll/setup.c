@@ -220,7 +220,7 @@ void cs_engine_close(cs_engine *engine) {
     free(engine->lanes);
     cs_shm_close(&engine->shm);
     cs_segment_close(&engine->segment);
-    cs_network_close(&engine->net);
+    cs_network_close(&engine->net, &engine->group->control->lost_scratch);
     /* A peer of a failed group may be inside the transport's collective. */
     if (engine->native_comm && cs_members_failure(engine->group) == COLLSHIM_OK) {
         engine->group->control->transport->team_close(engine->native_comm);

@@ -20,8 +20,8 @@ typedef struct cs_message_hooks {
     /* Ends what waits for a rank that is gone. Returns whether it dropped the lock. */
     bool (*check_losses)(void *group);
     bool (*any_pending)(const void *group);
-    /* What a thread is waiting for, or NULL. */
-    const cs_summary *(*awaited)(const void *group);
+    /* What a thread is waiting for, or NULL. `number` is its place in the flight record. */
+    const cs_summary *(*awaited)(const void *group, uint64_t *number);
     /* Copies pieces of large messages, without the lock. Returns whether there was one. */
     bool (*stream)(void *streams);
     void *streams;
@@ -42,6 +42,7 @@ typedef struct cs_control {
     cs_message_hooks messages;
 
     atomic_int native_comms; /* that groups hold, or that failed groups could not give back */
+    _Atomic(struct cs_lost_scratch *) lost_scratch; /* of failed groups */
 
     pthread_mutex_t lock; /* guards the rest, each group's cs_roll, and all of point-to-point */
     cs_channel channel;
@@ -71,6 +72,9 @@ typedef struct cs_control {
         uint64_t ping; /* to the watched rank, once its lifeline has broken; else 0 */
         cs_stopwatch watch;
     } suspicion;
+    int status_socket;   /* or -1 */
+    const char *backend; /* the world's, for those who ask there */
+    LIST_HEAD(, cs_inquiry) inquiries;
     enum { CS_OPEN, CS_CLOSING, CS_CLOSED } state;
 
     pthread_t service;

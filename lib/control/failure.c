@@ -122,10 +122,22 @@ void cs_members_fail_here(cs_members *group, collshim_status status, const char 
     cs_members_failf(group, status, "%s", message);
 }
 
+bool cs_members_are_called_off(const cs_members *group) {
+    const cs_members *parent = group->roll.parent;
+    uint64_t attempt = group->roll.attempt;
+    return parent && attempt != CS_SALVAGE &&
+           (attempt ? attempt != atomic_load(&parent->health.ballot)
+                    : cs_members_failure(parent) != COLLSHIM_OK);
+}
+
 void cs_members_follow_parent(cs_members *group) {
     cs_members *parent = group->roll.parent;
-    if (parent && cs_members_check(parent) != COLLSHIM_OK &&
-        set_failure(group, cs_members_failure(parent), parent->health.message)) {
+    if (!cs_members_are_called_off(group)) {
+        return;
+    }
+    if (group->roll.attempt) {
+        set_failure(group, COLLSHIM_ERROR_ABORTED, "the shrink went on with another ballot");
+    } else if (set_failure(group, cs_members_check(parent), parent->health.message)) {
         group->roll.doubt = parent->roll.doubt;
         follow_failure(group);
     }

@@ -27,7 +27,9 @@ uint64_t cs_world_calls(const cs_control *control);
 const char *cs_first_error(const cs_control *control);
 void cs_first_error_note(cs_control *control, const char *message);
 
-/* A group that is still forming fails with its parent, whose members all hear of it. */
+/* A group that is still forming fails with its parent, whose members all hear of it, or when the
+ * shrink that it is for has moved on. The first needs no lock. */
+bool cs_members_are_called_off(const cs_members *group);
 void cs_members_follow_parent(cs_members *group);
 
 /* Makes calls on a group that has been left return an error. */

@@ -65,20 +65,23 @@ static int world_rank(const cs_greeting *greeting, int member) {
 
 /* Names the group until it has handles, and is the same on all members. */
 static uint64_t key_of(const cs_greeting *greeting) {
-    uint64_t key = greeting->parent ? greeting->parent->id : 0;
+    uint64_t key = greeting->parent ? cs_hash(greeting->parent->id, greeting->attempt) : 0;
     for (int member = 0; member < greeting->count; member++) {
         key = cs_hash(key, (uint64_t)world_rank(greeting, member));
     }
     return key;
 }
 
-static const char *call_of(const cs_greeting *greeting) {
+const char *cs_greeting_call(const cs_greeting *greeting) {
+    if (greeting->attempt) {
+        return greeting->attempt == CS_SALVAGE ? "group_salvage" : "group_shrink";
+    }
     return greeting->parent ? "group_create" : "init";
 }
 
 /* Greetings are out of step after some failures, and the parent can then make no more groups. */
 static void fail_parent(const cs_greeting *greeting, collshim_status status, const char *message) {
-    if (greeting->parent) {
+    if (greeting->parent && !greeting->attempt) {
         cs_members_fail(greeting->parent, status, message);
     }
 }
@@ -87,7 +90,7 @@ collshim_status cs_members_decline(cs_control *control, const cs_greeting *greet
                                    collshim_status status) {
     char message[CS_MESSAGE_BYTES];
     cs_text text = cs_text_in(message, sizeof message);
-    cs_text_add(&text, "%s failed on %srank %d: %s", call_of(greeting),
+    cs_text_add(&text, "%s failed on %srank %d: %s", cs_greeting_call(greeting),
                 greeting->parent && !greeting->parent->is_world ? "world " : "", control->rank,
                 collshim_last_error());
     cs_view reason = cs_view_of(message);
@@ -156,7 +159,7 @@ static bool find_absent(joining *state, bool only_gone) {
 
 static void name_absent(cs_text *text, const joining *state, const char *opening, double waited) {
     const cs_members *parent = state->greeting->parent;
-    cs_text_add(text, "%s %s after %.1f s: ", call_of(state->greeting), opening, waited);
+    cs_text_add(text, "%s %s after %.1f s: ", cs_greeting_call(state->greeting), opening, waited);
     cs_text_add_members(text, parent ? parent : state->group, state->absent);
     cs_text_add(text, " did not join. All %d members must make the same call.", state->group->size);
 }
@@ -270,6 +273,8 @@ collshim_status cs_members_greet(cs_members *group, cs_greeting *greeting) {
     joining state = {group, greeting, key_of(greeting),
                      calloc((size_t)group->control->size, sizeof *state.absent)};
     group->roll.parent = greeting->parent;
+    group->roll.attempt = greeting->attempt;
+    group->roll.since = cs_now();
     collshim_status status =
         state.absent ? greet(&state) : cs_members_decline(group->control, greeting, cs_no_memory());
     free(state.absent);

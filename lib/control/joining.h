@@ -9,10 +9,14 @@ typedef struct cs_greeting {
     cs_members *parent; /* NULL for the world */
     const int *ranks;   /* the members' ranks in the parent */
     int count;
+    uint64_t attempt;   /* as in cs_roll */
     int leader;         /* the first member on this rank's node */
     uint64_t bootstrap; /* of the node's memory: this rank's own, if any, and then the leader's */
     bool out_of_comms;  /* this rank, and then any member, may open no more native communicators */
 } cs_greeting;
+
+/* The entry point, for messages. */
+const char *cs_greeting_call(const cs_greeting *greeting);
 
 /* Gives the group a handle, and has the service thread deliver its packets. */
 collshim_status cs_members_enrol(cs_members *group);

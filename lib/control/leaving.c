@@ -2,6 +2,7 @@
 
 #include "lib/control/failure.h"
 #include "lib/control/hellos.h"
+#include "lib/control/shrinking.h"
 
 #include <string.h>
 
@@ -22,6 +23,7 @@ void cs_members_say_closing(cs_members *group, cs_closing closing, uint64_t coll
 }
 
 void cs_members_say_goodbye(cs_members *group, int exit_status) {
+    cs_shrinking_say_last(group);
     cs_packet goodbye = cs_failure_packet(group, CS_GOODBYE);
     goodbye.value = cs_latest_collective(group);
     goodbye.tag = exit_status;

@@ -33,6 +33,14 @@ void cs_members_free(cs_members *group) {
     free(group->tags);
     free(group->roll.members);
     free(group->roll.first_error);
+    free(group->roll.consensus);
+}
+
+uint64_t cs_completed_collectives(const cs_members *group) {
+    uint64_t latest = cs_latest_collective(group);
+    cs_record record;
+    return latest - (cs_recorder_read(&group->collectives.recorder, latest, &record) &&
+                     record.end && record.status != COLLSHIM_OK);
 }
 
 void cs_members_release(cs_members *group) {

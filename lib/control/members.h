@@ -38,10 +38,16 @@ typedef struct cs_roll {
     cs_member *members; /* by rank */
     void *messages;     /* for cs_message_hooks */
     cs_members *parent; /* while the group forms */
+    double since;       /* when it began to form */
+    uint64_t attempt;   /* 0 if it fails with its parent meanwhile; else CS_SALVAGE, or a ballot */
     uint64_t doubt;     /* that came with its failure; see cs_control's doubted_until */
     char *first_error;  /* of the first member that left after one, or NULL */
     cs_watched_call watchdog;
+    struct cs_consensus *consensus; /* once some member shrinks the group */
+    cs_stopwatch consensus_watch;
 } cs_roll;
+
+#define CS_SALVAGE UINT64_MAX
 
 /* What a running call needs to know. It is atomic, so that a call takes no lock. */
 typedef struct cs_health {
@@ -50,6 +56,7 @@ typedef struct cs_health {
     _Atomic double timeout;
     _Atomic double native_timeout; /* while a blocking call of the transport runs, else 0 */
     _Atomic uint64_t native_calls;
+    _Atomic uint64_t ballot; /* of a shrink, while its group is to form */
     atomic_bool member_lost;
     atomic_bool calls_differ; /* see comparison.h */
     atomic_bool failure_ended_a_request;
@@ -134,6 +141,9 @@ static inline uint64_t cs_latest_collective(const cs_members *group) {
 static inline collshim_status cs_members_failure(const cs_members *group) {
     return atomic_load_explicit(&group->health.failure, memory_order_acquire);
 }
+
+/* Those that have succeeded, or are under way. */
+uint64_t cs_completed_collectives(const cs_members *group);
 
 static inline double cs_members_timeout(const cs_members *group) {
     return atomic_load_explicit(&group->health.timeout, memory_order_relaxed);

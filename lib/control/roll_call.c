@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "lib/control/absences.h"
 #include "lib/control/failure.h"
+#include "lib/control/shrinking.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -35,7 +36,8 @@ static void add_numbered_call(cs_text *text, uint64_t number, const cs_record *r
 static bool add_open_call(cs_text *text, const cs_members *asked, const cs_members *group) {
     cs_record record;
     uint64_t latest = cs_latest_collective(group);
-    const cs_summary *transfer = group->control->messages.awaited(group->roll.messages);
+    uint64_t unused;
+    const cs_summary *transfer = group->control->messages.awaited(group->roll.messages, &unused);
     if (cs_recorder_read(&group->collectives.recorder, latest, &record) && !record.end) {
         cs_text_add(text, "waiting in collective ");
         add_numbered_call(text, latest, &record);
@@ -55,8 +57,8 @@ static void add_activity(cs_text *text, const cs_members *asked) {
     }
     const cs_members *group;
     LIST_FOREACH (group, &asked->control->groups, roll.link) {
-        if (group->roll.stage == CS_FORMING) {
-            cs_text_add(text, "waiting in group_create");
+        if (group->roll.stage == CS_FORMING || cs_is_shrinking(group)) {
+            cs_text_add(text, "waiting in group_%s", cs_is_shrinking(group) ? "shrink" : "create");
             return;
         }
         if (add_open_call(text, asked, group)) {

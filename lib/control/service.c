@@ -8,9 +8,11 @@
 #include "lib/control/failure.h"
 #include "lib/control/farewell.h"
 #include "lib/control/hellos.h"
+#include "lib/control/inquiries.h"
 #include "lib/control/joining.h"
 #include "lib/control/leaving.h"
 #include "lib/control/roll_call.h"
+#include "lib/control/shrinking.h"
 #include "lib/control/watchdog.h"
 
 #include <math.h>
@@ -30,6 +32,10 @@ static void deliver_to_job(cs_control *control, const cs_packet *packet) {
         break;
     case CS_WITHDRAWAL:
         cs_members_note_withdrawal(control, packet);
+        break;
+    case CS_INQUIRY:
+    case CS_ACCOUNT:
+        cs_inquiries_deliver(control, packet);
         break;
     case CS_FAREWELL:
         cs_farewell_answer(control, packet);
@@ -64,6 +70,9 @@ static void deliver(void *context, const cs_packet *packet) {
         break;
     case CS_COMPARE:
         cs_comparison_answer(group, packet);
+        break;
+    case CS_REPORT:
+        cs_shrinking_deliver(group, packet);
         break;
     default:
         control->messages.deliver(group->roll.messages, packet);
@@ -115,6 +124,7 @@ static bool check_group(cs_members *group, bool may_ping) {
         (messages->any_pending(group->roll.messages) || group->roll.stage == CS_FORMING)) {
         ping(group);
     }
+    cs_shrinking_check(group);
     return messages->check_losses(group->roll.messages) || cs_watchdog_check(group);
 }
 
@@ -141,7 +151,9 @@ static void serve(void *argument) {
         if (now - checked > CHECK_EVERY) {
             checked = now;
             check_peers(control, ++checks % CHECKS_PER_PING == 0 && control->pings);
+            cs_inquiries_accept(control);
         }
+        cs_inquiries_advance(control);
         if (cs_control_progress(control)) {
             last_packet = now;
             wait = (cs_wait){0};
@@ -154,6 +166,7 @@ static void serve(void *argument) {
             doze(control, now - last_packet < ALERT_FOR ? fmax(now - last_packet, 100e-6) : DOZE);
         }
     }
+    cs_inquiries_drop(control);
     cs_control_unlock(control);
 }
 

@@ -2,7 +2,7 @@
  * before it can come, and MPI moves nothing between its calls. */
 #include "base/backoff.h"
 #include "lib/mpi/funnel.h"
-#include "lib/mpi/session.h"
+#include "lib/mpi/internal.h"
 
 /* Shorter waits are for a peer that is on its way, and are not slowed down. */
 static const double PROBE_AFTER = 50e-6;
@@ -15,11 +15,14 @@ enum { MOST_PROBES = 64 };
 /* A probe that finds nothing makes MPI look at all its transfers. */
 static void probe(double seconds) {
     static int tag = INT16_MAX;
+    /* With fault tolerance on, a probe reports a death, which is fatal on MPI_COMM_WORLD. */
+    cs_mpi_handle spare = cs_mpi_spare_world();
+    cs_mpi_handle world = spare.pointer ? spare : cs_mpi_routines->comm_world;
     double before = cs_now();
     double until = before + seconds;
     for (int probes = 0; probes < MOST_PROBES; probes++) {
         int found = 0;
-        cs_mpi_routines->Iprobe(tag, cs_mpi_routines->comm_world, &found);
+        cs_mpi_routines->Iprobe(tag, world, &found);
         tag = (tag - found) & INT16_MAX;
         double after = cs_now();
         if (after - before < BUSY_PROBE || after > until) {

@@ -132,7 +132,9 @@ static bool all_ranks_exit(bool (*peer_has_died)(void)) {
     int quit = cs_mpi_routines->Ibarrier(exit_comm, &barrier) != 0;
     for (cs_wait wait = {0}; !done && !quit;) {
         cs_mpi_routines->Iprobe(0, exit_comm, &quit);
-        quit |= cs_mpi_routines->Test(&barrier, &done) != 0;
+        if (cs_mpi_routines->Test(&barrier, &done) != 0) {
+            return false; /* a rank is dead, and MPI_Finalize would wait for it */
+        }
         if (!done && !quit && peer_has_died()) {
             cs_mpi_note_trouble();
         }

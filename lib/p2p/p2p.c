@@ -30,8 +30,9 @@ static bool any_pending(const void *p2p) {
     return ((const cs_p2p *)p2p)->pending;
 }
 
-static const cs_summary *awaited(const void *p2p) {
+static const cs_summary *awaited(const void *p2p, uint64_t *number) {
     const cs_message *message = ((const cs_p2p *)p2p)->awaited;
+    *number = message ? message->number : 0;
     return message ? &message->request.summary : NULL;
 }
 

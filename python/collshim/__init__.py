@@ -4,7 +4,7 @@ Importing this package loads no library and starts no MPI.
 """
 
 from ._buffers import as_dtype
-from ._group import Group, init
+from ._group import Group, Survivors, init
 from ._library import Error
 from ._queries import Capability, GroupInfo, query_capability
 from ._request import Request
@@ -17,6 +17,7 @@ __all__ = [
     "Group",
     "GroupInfo",
     "Request",
+    "Survivors",
     "as_dtype",
     "init",
     "query_capability",

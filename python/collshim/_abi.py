@@ -70,12 +70,29 @@ class GroupInfo(Sized):
     )
 
 
+class ShrinkInfo(Sized):
+    _fields_ = (
+        ("lost_count", c_int),
+        ("lost", ctypes.POINTER(c_int)),
+        ("completed_on_all", ctypes.c_uint64),
+        ("completed_here", ctypes.c_uint64),
+    )
+
+
 class LaunchInfo(Sized):
     _fields_ = (("launcher", c_char_p), ("rank", c_int), ("size", c_int), ("mpi_job", c_bool))
 
 
 # One letter for each C type: the result, then the arguments.
-C_TYPES = {"p": c_void_p, "s": c_char_p, "i": c_int, "z": c_size_t, "d": c_double, "v": None}
+C_TYPES = {
+    "p": c_void_p,
+    "s": c_char_p,
+    "i": c_int,
+    "b": c_bool,
+    "z": c_size_t,
+    "d": c_double,
+    "v": None,
+}
 
 PROTOTYPES = {
     "last_error": "s",
@@ -86,6 +103,8 @@ PROTOTYPES = {
     "group_destroy": "i p",
     "group_begin_destroy": "i p",
     "group_abort": "i ps",
+    "group_shrink": "i pdbpp",
+    "group_salvage": "i ppidp",
     "group_make_eager": "i p",
     "group_set_timeout": "i pd",
     "group_write_trace": "i ps",

@@ -89,9 +89,28 @@ class Group:
 
         `timeout` bounds this call and the subgroup's waits. The default is this group's.
         """
+        return self._form("group_create", ranks, timeout)
+
+    def shrink(self, *, timeout: float | None = None, allow_minority: bool = False) -> "Survivors":
+        """After a failure, the ranks that call this agree on who is left and get a group of those.
+
+        A rank that is alive is waited for until `timeout`, by default this group's. The error has
+        the status "left_out" if the others have gone on without this rank, or if it cannot reach a
+        majority. This group stays failed, and must still be destroyed.
+        """
+        info, created = _abi.ShrinkInfo(), c_void_p()
+        self._call("group_shrink", seconds(timeout), allow_minority, byref(info), byref(created))
+        self._handle.dismiss_errors()
+        return Survivors(created, info)
+
+    def salvage(self, ranks: Sequence[int], *, timeout: float | None = None) -> "Group":
+        """As create(), whether or not this group has failed, for ranks that know who is left."""
+        return self._form("group_salvage", ranks, timeout)
+
+    def _form(self, call: str, ranks: Sequence[int], timeout: float | None) -> "Group":
         members = (c_int * len(ranks))(*(checked_int(rank, "rank") for rank in ranks))
         created = c_void_p()
-        self._call("group_create", members, len(ranks), seconds(timeout), byref(created))
+        self._call(call, members, len(ranks), seconds(timeout), byref(created))
         return Group(created)
 
     def destroy(self) -> None:
@@ -327,3 +346,17 @@ class Group:
         if not async_op:
             request.wait()
         return request
+
+
+class Survivors(Group):
+    """The group that shrink() returns.
+
+    `lost` lists ranks of the old group. Its first `completed_on_all` collectives succeeded on every
+    survivor, and its first `completed_here` on this one.
+    """
+
+    def __init__(self, handle: c_void_p, info: _abi.ShrinkInfo) -> None:
+        super().__init__(handle)
+        self.lost: list[int] = info.lost[: info.lost_count]
+        self.completed_on_all: int = info.completed_on_all
+        self.completed_here: int = info.completed_here

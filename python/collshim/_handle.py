@@ -62,6 +62,11 @@ class Handle:
         self.pending = [kept for kept in self.pending if is_running(kept)]
         self.prune_at = 2 * len(self.pending) + 1
 
+    def dismiss_errors(self) -> None:
+        """Lets go of completed requests, whose failure the program has dealt with."""
+        with self.changed:
+            self.pending = [kept for kept in self.pending if not kept._poll()[0]]
+
     def is_stuck(self) -> bool:
         """Waits a while for the calls that destroy() would. A peer may be in another group."""
         if self.pid != os.getpid():

@@ -28,7 +28,7 @@ extern const scenario argument_scenarios[], backlog_scenarios[], blocking_scenar
     departure_scenarios[], abort_scenarios[], eager_scenarios[], lane_scenarios[],
     group_scenarios[], message_scenarios[], mismatch_scenarios[], program_scenarios[],
     request_scenarios[], result_scenarios[], outside_scenarios[], overlap_scenarios[],
-    staging_scenarios[];
+    shrink_scenarios[], staging_scenarios[];
 
 /* Runs each of `names`, and prints "rank R passed NAME" after it. `own_lists` ends with NULL, and
  * has the scenarios that only this program can run. */

@@ -37,7 +37,7 @@ static void *run_rank(void *argument) {
     scenarios_run(&self->member, self->scenarios,
                   (const scenario *[]){coherence_scenarios, cost_scenarios, plan_cost_scenarios,
                                        repeat_scenarios, scarcity_scenarios, stream_scenarios,
-                                       NULL});
+                                       shrink_fault_scenarios, NULL});
     return NULL;
 }
 

@@ -19,6 +19,7 @@ typedef struct simulated_rank {
 
 extern const scenario cost_scenarios[], plan_cost_scenarios[], scarcity_scenarios[];
 extern const scenario coherence_scenarios[], repeat_scenarios[], stream_scenarios[];
+extern const scenario shrink_fault_scenarios[];
 
 /* The library's so far, on all threads. */
 long count_allocations(void);

@@ -26,7 +26,8 @@ int main(int argc, char **argv) {
                   (const scenario *[]){fault_scenarios, mpi_scenarios, process_scenarios,
                                        size_scenarios, stack_scenarios, beside_mpi_scenarios,
                                        limit_scenarios, random_fault_scenarios, stop_scenarios,
-                                       many_group_scenarios, NULL});
+                                       many_group_scenarios, stall_scenarios, survival_scenarios,
+                                       NULL});
 
     int finalized = 0;
     MPI_Finalized(&finalized);

@@ -1,7 +1,6 @@
 /* What thousands of live groups take from a process. */
 #include "tests/worker/worker.h"
 
-#include <glob.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,14 +9,6 @@
 #include <unistd.h>
 
 enum { SPARE_WORKERS = 8, COMMUNICATORS = 128 };
-
-static long count_files(const char *pattern) {
-    glob_t names = {0};
-    CHECK(glob(pattern, GLOB_NOSORT, NULL, &names) == 0);
-    long count = (long)names.gl_pathc;
-    globfree(&names);
-    return count;
-}
 
 static long count_mappings(void) {
     FILE *file = fopen("/proc/self/maps", "re");
@@ -102,7 +93,7 @@ static void live_groups(member *self) {
     collshim_group *groups[COLLSHIM_MAX_GROUPS] = {self->world};
     use(self, self->world, 0);
     long threads = process_status("Threads");
-    long descriptors = count_files("/proc/self/fd/*");
+    long descriptors = count_descriptors();
     long mappings = count_mappings();
     long resident = process_status("VmRSS");
     for (int i = 1; i < count; i++) {
@@ -112,7 +103,7 @@ static void live_groups(member *self) {
     }
     await_threads(threads + SPARE_WORKERS);
     /* MPI connects to a peer when it first needs to. */
-    CHECK(count_files("/proc/self/fd/*") <= descriptors + 2L * self->size);
+    CHECK(count_descriptors() <= descriptors + 2L * self->size);
     mappings = count_mappings() - mappings;
     CHECK_THAT(mappings <= 6L * count, "%ld more mappings", mappings);
     resident = (process_status("VmRSS") - resident) / count;

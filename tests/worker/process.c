@@ -28,6 +28,14 @@ long process_status(const char *name) {
     return value;
 }
 
+long count_descriptors(void) {
+    glob_t files = {0};
+    CHECK(glob("/proc/self/fd/*", GLOB_NOSORT, NULL, &files) == 0);
+    long count = (long)files.gl_pathc;
+    globfree(&files);
+    return count;
+}
+
 /* The child's exit must not say goodbye in the parent's name. */
 static void forks(member *self) {
     trial call = {.dtype = COLLSHIM_FLOAT32, .count = 200000, .completion = COMPLETION_WAIT};
@@ -131,11 +139,8 @@ static footprint measure_footprint(const member *self, long calls) {
     sleep_for(0.2);
     malloc_trim(0);
     struct mallinfo2 heap = mallinfo2();
-    glob_t files = {0};
-    CHECK(glob("/proc/self/fd/*", GLOB_NOSORT, NULL, &files) == 0);
     footprint now = {(long)((heap.uordblks + heap.hblkhd) / KIB), process_status("VmRSS"),
-                     (long)files.gl_pathc, process_status("Threads")};
-    globfree(&files);
+                     count_descriptors(), process_status("Threads")};
     dprintf(
         STDOUT_FILENO,
         "rank %d after %ld calls: heap %ld KiB, resident %ld KiB, %ld descriptors, %ld threads\n",

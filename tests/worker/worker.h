@@ -7,7 +7,7 @@
 extern const scenario fault_scenarios[], mpi_scenarios[], process_scenarios[], size_scenarios[],
     stack_scenarios[];
 extern const scenario beside_mpi_scenarios[], limit_scenarios[], random_fault_scenarios[],
-    stop_scenarios[], many_group_scenarios[];
+    stop_scenarios[], many_group_scenarios[], stall_scenarios[], survival_scenarios[];
 
 enum { SAW_AN_ERROR = 3, VICTIM_FAILED = 7 };
 
@@ -22,5 +22,6 @@ void signal_after(int number, double seconds);
 
 /* A figure from /proc/self/status, such as "VmRSS". Sizes there are in KiB. */
 long process_status(const char *name);
+long count_descriptors(void);
 
 #endif
