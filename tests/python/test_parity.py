@@ -29,9 +29,7 @@ KNOWN = {
     "The backend is not of Gloo's class, and has none of its devices or worker threads.": (
         r"class_of_the_backend|Backend.create_(default_)?device|Options._(devices|threads)"
     ),
-    "A group does not recover from a failure, and its members are fixed.": (
-        r"reconfigure|new_group_after_a_timeout"
-    ),
+    "A group can shrink, which Gloo's cannot.": r"supports_shrinking",
     "abort() and shutdown() end the group. Gloo's do nothing.": r"call_after_(abort|shutdown)",
     "Ranks that give a collective different types get an error.": r"another_type_broadcast",
     "A sparse all_reduce returns when it is done.": r"sparse_call_returns_at_once",

@@ -12,14 +12,17 @@ from .._library import check, library
 from .._queries import GroupInfo, query_group
 from . import _backend, _patches
 from ._operators import all_gather_into_tensor, all_reduce, reduce_scatter_tensor
+from ._shrink import Survivors, shrink
 
 __all__ = [
+    "Survivors",
     "all_gather_into_tensor",
     "all_reduce",
     "info",
     "make_eager",
     "reduce_scatter_tensor",
     "shared_zeros",
+    "shrink",
     "write_trace",
 ]
 

@@ -3,6 +3,7 @@
 import atexit
 import functools
 import weakref
+from contextvars import ContextVar
 from datetime import timedelta
 from typing import Any, cast
 
@@ -17,19 +18,34 @@ from ._adapter import CPU, adapter, address_of
 from ._compile import say
 
 NAME = "collshim"
+DEVICES = ["cpu", "cuda"]
 
 # By the id of a group, which keeps its backend alive. A WeakKeyDictionary would slow every call.
 targets: dict[int, int] = {}
 watches: dict[int, object] = {}  # unlike weakref.finalize, these also work in exit handlers
 
+# The backend that a shrink has made, while torch makes a process group for it.
+awaiting_group: ContextVar[_world.Backend | None] = ContextVar("awaiting_group", default=None)
+
 
 def register() -> None:
-    dist.Backend.register_backend(NAME, create, extended_api=True, devices=["cpu", "cuda"])
+    dist.Backend.register_backend(NAME, create, extended_api=True, devices=DEVICES)
 
 
 def create(options: Any, _: object) -> _world.Backend:
     serve_split_and_merge()
-    backend = world_or_subgroup(options)
+    awaits_members = getattr(options, "enable_reconfigure", False)
+    if awaits_members:
+        _rendezvous.claim_world(options.store)
+        backend = adapter().adopt(0)
+        backend.options._timeout = _world.for_store(options.timeout)
+    else:
+        backend = world_or_subgroup(options)
+    if hasattr(adapter(), "keep_store"):
+        carrier = dist.ProcessGroup(options.store, 0, 1)
+        store = torch.classes.collshim.StoreCarrier.unpack(carrier.boxed())
+        size = options.group_size if awaits_members else 0
+        adapter().keep_store(backend, store, options.group_rank, size)
     return named(backend, options.group_id, "", options.global_ranks_in_group)
 
 
@@ -39,11 +55,16 @@ def serve_split_and_merge() -> None:
 
 
 def split(
-    parent: _world.Backend, name: str, description: str, milliseconds: int, listed: str
+    parent: _world.Backend,
+    name: str,
+    description: str,
+    milliseconds: int,
+    listed: str,
+    salvages: int,
 ) -> _world.Backend:
     members = [int(rank) for rank in listed.split()]
     seconds = _world.seconds_of(timedelta(milliseconds=milliseconds))
-    backend = adapter().create_subgroup(parent, seconds, *members)
+    backend = adapter().create_subgroup(parent, seconds, salvages, *members)
     in_world = parent.options.global_ranks_in_group or range(parent.size())
     return named(backend, name, description, [in_world[rank] for rank in members])
 
@@ -69,10 +90,14 @@ def named(backend: _world.Backend, name: str, description: str, ranks: list[int]
 
 
 def world_or_subgroup(options: Any) -> _world.Backend:
+    if (shrunk := awaiting_group.get()) is not None:
+        return shrunk
     members = options.global_ranks_in_group  # empty for the default group
     parent = backend_of(dist.group.WORLD) if members else None
     if parent is not None:
-        return adapter().create_subgroup(parent, _world.seconds_of(options.timeout), *members)
+        return adapter().create_subgroup(
+            parent, _world.seconds_of(options.timeout), False, *members
+        )
 
     world = None if members else _rendezvous.claim_world(options.store)
     if world is None:
@@ -89,6 +114,16 @@ def announce(size: int, backend: str, reason: str) -> None:
     ranks = "1 rank" if size == 1 else f"{size} ranks"
     nccl = ", nccl included," if _run.serves_nccl() else ""
     say(f"serving torch.distributed{nccl} on {ranks} with {backend}: {reason}")
+
+
+def group_of(backend: _world.Backend, store: dist.Store) -> dist.ProcessGroup:
+    """A process group that torch's tables do not list."""
+    kind = dist.ProcessGroup.BackendType.CUSTOM
+    group = dist.ProcessGroup(store, backend.rank(), backend.size())
+    for device in DEVICES:
+        group._register_backend(torch.device(device), kind, backend)
+    group._set_default_backend(kind)
+    return group
 
 
 def backend_of(

@@ -13,7 +13,7 @@ import torch.distributed as dist
 from torch.utils._pytree import tree_map_only
 
 from .._queries import is_mock
-from . import _backend, _destroy, _join, _members, _rendezvous
+from . import _backend, _destroy, _join, _members, _rendezvous, _shrink
 
 c10d: Any = dist.distributed_c10d
 
@@ -27,6 +27,8 @@ def install() -> None:
     _members.install()
     keep_lazy_views()
     _join.install()
+    if hasattr(c10d, "_create_shrunk_process_group"):
+        c10d._create_shrunk_process_group = _shrink.with_our_type(c10d._create_shrunk_process_group)
 
     for name, wrap in (
         ("destroy_process_group", _destroy.prepared),

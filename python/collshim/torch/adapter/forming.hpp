@@ -18,8 +18,11 @@ public:
         split_ = python::checked(Py_BuildValue("O", given[0]));
         merge_ = python::checked(Py_BuildValue("O", given[1]));
 #ifdef COLLSHIM_TORCH_SPLITS
-        static auto once =
-            torch::class_<StoreCarrier>("collshim", "StoreCarrier").def_static("pack", pack);
+        static auto once = torch::class_<StoreCarrier>("collshim", "StoreCarrier")
+#ifdef C10D_BACKEND_HAS_RECONFIGURE
+                               .def_static("unpack", unpack)
+#endif
+                               .def_static("pack", pack);
 #endif
         return python::none();
     }
@@ -28,13 +31,14 @@ public:
     using StorePtr = c10::intrusive_ptr<c10d::Store>;
     using Options = c10d::Backend::Options;
 
-    static AnyBackend split(c10d::Backend &parent, const std::vector<int> &ranks,
+    static AnyBackend split(c10d::Backend &parent, const std::vector<int> &ranks, bool salvages,
                             const Options &options) {
         std::string listed = c10::Join(" ", ranks);
         return backend_from([&] {
-            return PyObject_CallFunction(split_, "OssLs", Binding::from_backend(parent).get(),
+            return PyObject_CallFunction(split_, "OssLsi", Binding::from_backend(parent).get(),
                                          options.group_name.c_str(), description_in(options),
-                                         milliseconds_in(options), listed.c_str());
+                                         milliseconds_in(options), listed.c_str(),
+                                         static_cast<int>(salvages));
         });
     }
 
@@ -54,6 +58,12 @@ private:
         auto store = StorePtr::reclaim_copy(std::bit_cast<c10d::Store *>(address));
         return c10::make_intrusive<c10d::ProcessGroup>(std::move(store), 0, 1);
     }
+
+#ifdef C10D_BACKEND_HAS_RECONFIGURE
+    static int64_t unpack(const c10::intrusive_ptr<c10d::ProcessGroup> &carrier) {
+        return reinterpret_cast<intptr_t>(carrier->getStore().get());
+    }
+#endif
 
     static const char *description_in([[maybe_unused]] const auto &options) {
         if constexpr (requires { options.group_desc; }) {

@@ -5,6 +5,7 @@
 #include "work.hpp"
 
 #include <torch/csrc/distributed/c10d/Backend.hpp>
+#include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 
 #include <shared_mutex>
 
@@ -30,7 +31,8 @@ public:
     template <typename Use> auto with_handle(Use use) {
         std::shared_lock lock(lifetime_);
         if (group_ == nullptr) {
-            fail("the process group has been destroyed");
+            fail(awaits_members_ ? "the process group has no members until it is reconfigured"
+                                 : "the process group has been destroyed");
         }
         return use(group_);
     }
@@ -69,9 +71,23 @@ public:
         if (std::ranges::find(ranks, rank_) == ranks.end()) {
             return nullptr;
         }
-        AnyBackend part = Forming::split(*this, ranks, options ? *options : *options_);
-        static_cast<Group &>(*part).name_events(event_prefix_);
-        return part;
+        return part_of(ranks, false, options);
+    }
+
+    bool supportsShrinking() const {
+        return true;
+    }
+
+    // Only the ranks that stay call it, and the others may be dead.
+    AnyBackend shrink(const std::vector<int64_t> &excluded, int /*flags*/,
+                      const c10::intrusive_ptr<Options> &options) {
+        std::vector<int> ranks;
+        for (int rank = 0; rank < size_; rank++) {
+            if (std::ranges::find(excluded, rank) == excluded.end()) {
+                ranks.push_back(rank);
+            }
+        }
+        return part_of(ranks, true, options);
     }
 
     // The ranks may come from several worlds, so they make a new one.
@@ -81,6 +97,18 @@ public:
             fail("a merge needs a store");
         }
         return Forming::merge(store, rank, size, options ? *options : *options_);
+    }
+#endif
+
+#ifdef C10D_BACKEND_HAS_RECONFIGURE
+    // With a size, the group has no members yet, and only says that it has that place.
+    void keep_store(Forming::StorePtr store, int rank, int size) {
+        store_ = std::move(store);
+        if (size > 0) {
+            rank_ = rank;
+            size_ = size;
+            awaits_members_ = true;
+        }
     }
 #endif
 
@@ -99,6 +127,8 @@ public:
     void shutdown() {
         std::unique_lock lock(lifetime_);
         collshim_group *group = std::exchange(group_, nullptr);
+        awaits_members_ = false;
+        store_.reset(); // or its port would stay taken
         lock.unlock();
         collshim_group_destroy(group);
     }
@@ -117,12 +147,47 @@ public:
     }
 
 protected:
+#ifdef C10D_BACKEND_HAS_RECONFIGURE
+    // The ranks may come from several worlds, or from none, so they make a new one.
+    void replace_members(const std::string &name, int rank, int size, milliseconds timeout) {
+        if (!store_) {
+            fail("a process group that was split, merged, shrunk or destroyed has no store in "
+                 "which to meet, so it cannot be reconfigured");
+        }
+        Options options(options_->backend, timeout);
+        AnyBackend fresh = Forming::merge(c10::make_intrusive<c10d::PrefixStore>(name, store_),
+                                          rank, size, options);
+        if (has_pending_work()) {
+            abort_because("it was reconfigured");
+        }
+        {
+            std::unique_lock lock(lifetime_);
+            std::swap(group_, static_cast<Group &>(*fresh).group_);
+            rank_ = rank;
+            size_ = size;
+            awaits_members_ = false;
+        }
+        setTimeout(options_->timeout);
+    }
+#endif
+
     Callbacks callbacks_;
     std::string event_prefix_ = "collshim";
     std::atomic<uint64_t> calls_ = 0;
     std::shared_ptr<HookOrder> pending_ = std::make_shared<HookOrder>(); // shared with each Work
 
 private:
+#ifdef COLLSHIM_TORCH_SPLITS
+    AnyBackend part_of(const std::vector<int> &ranks, bool salvages,
+                       const c10::intrusive_ptr<Options> &options) {
+        AnyBackend part = Forming::split(*this, ranks, salvages, options ? *options : *options_);
+        static_cast<Group &>(*part).name_events(event_prefix_);
+        return part;
+    }
+#endif
+
+    bool awaits_members_ = false;
+    c10::intrusive_ptr<c10d::Store> store_;
     std::shared_mutex lifetime_;
     collshim_group *group_;
     c10::intrusive_ptr<Options> options_;

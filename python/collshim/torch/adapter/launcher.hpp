@@ -2,8 +2,8 @@
 #pragma once
 
 #include "batch.hpp"
-#include "group.hpp"
 #include "outbox.hpp"
+#include "reconfigurable.hpp"
 
 #include <torch/csrc/api/include/torch/version.h>
 
@@ -30,9 +30,9 @@ inline bool wants_work(const Blocking & /*opts*/) {
     return false;
 }
 
-class Launcher : public Group {
+class Launcher : public Reconfigurable {
 public:
-    explicit Launcher(collshim_group *group) : Group(group) {
+    explicit Launcher(collshim_group *group) : Reconfigurable(group) {
         collshim_group_info info{sizeof info};
         is_mock_ = collshim_query_group(group, &info) == COLLSHIM_OK &&
                    info.backend == COLLSHIM_BACKEND_MOCK;

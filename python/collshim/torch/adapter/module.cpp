@@ -167,22 +167,50 @@ Object create_world(Arguments given) {
     return adopt(world);
 }
 
-// (parent, timeout, *ranks) -> Backend
+// As on Gloo, the survivors of a failure can make groups. Some may hear of a death only meanwhile.
+collshim_status create_or_salvage(collshim_group *parent, const std::vector<int> &ranks,
+                                  double timeout, bool salvages, collshim_group **group) {
+    auto count = static_cast<int>(ranks.size());
+    if (!salvages && collshim_group_status(parent) == COLLSHIM_OK) {
+        collshim_status status = collshim_group_create(parent, ranks.data(), count, timeout, group);
+        if (status != COLLSHIM_ERROR_PEER_LOST) {
+            return status;
+        }
+    }
+    return collshim_group_salvage(parent, ranks.data(), count, timeout, group);
+}
+
+// (parent, timeout, salvages, *ranks) -> Backend
 Object create_subgroup(Arguments given) {
     BackendPtr parent = to_ours(Binding::to_backend(given[0]));
     double timeout = python::to_double(given[1]);
+    bool salvages = python::to_int(given[2]) != 0;
     std::vector<int> ranks;
-    std::ranges::transform(given.subspan(2), std::back_inserter(ranks), python::to_int);
+    std::ranges::transform(given.subspan(3), std::back_inserter(ranks), python::to_int);
     collshim_group *group = nullptr;
     {
         python::WithoutGil others_may_run;
         parent->with_handle([&](auto *handle) {
-            check(collshim_group_create(handle, ranks.data(), static_cast<int>(ranks.size()),
-                                        timeout, &group));
+            check(create_or_salvage(handle, ranks, timeout, salvages, &group));
         });
     }
     return adopt(group);
 }
+
+// (the address of a collshim_group, or 0 for one that is to be reconfigured) -> Backend
+Object adopt_group(Arguments given) {
+    return adopt(python::to_pointer<collshim_group>(given[0]));
+}
+
+#ifdef C10D_BACKEND_HAS_RECONFIGURE
+// (backend, the address of a store, rank, size)
+Object keep_store(Arguments given) {
+    to_ours(Binding::to_backend(given[0]))
+        ->keep_store(Forming::StorePtr::reclaim_copy(python::to_pointer<c10d::Store>(given[1])),
+                     python::to_int(given[2]), python::to_int(given[3]));
+    return python::none();
+}
+#endif
 
 // (the address of a backend of ours) -> that of its collshim_group
 Object handle(Arguments given) {
@@ -215,12 +243,16 @@ Object name_events(Arguments given) {
 extern "C" [[gnu::visibility("default")]] PyObject *collshim_adapter_start(PyObject *module) {
     return Binding::translating([&] {
         Binding::start(module);
+        Binding::define<adopt_group>(module, "adopt");
         Binding::define<await_callbacks>(module, "await_callbacks");
         Binding::define<choose_address>(module, "choose_address");
         Binding::define<create_world>(module, "create_world");
         Binding::define<create_subgroup>(module, "create_subgroup");
         Binding::define<Forming::start>(module, "form_with");
         Binding::define<handle>(module, "handle");
+#ifdef C10D_BACKEND_HAS_RECONFIGURE
+        Binding::define<keep_store>(module, "keep_store");
+#endif
         Binding::define<name_events>(module, "name_events");
         Binding::define<name_group>(module, "name_group");
         Binding::define<set_timeout>(module, "set_timeout");
