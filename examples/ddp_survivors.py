@@ -2,7 +2,7 @@
 
     srun --no-kill -n 3 python examples/ddp_survivors.py --kill 0
 
-It also runs when started by hand. mpirun and torchrun end a job when one of its ranks dies. The
+It also runs when started by hand. torchrun and plain mpirun end a job when a rank dies. The
 ranks share each batch, so the weights end as they would have with no loss, to rounding.
 """
 

@@ -114,8 +114,12 @@ static collshim_status test(void *context, void *transfer, bool *done) {
 }
 
 static bool release(void *context, void *transfer) {
-    const guard *self = context;
-    return transfer == self || self->inner.release(self->inner.context, transfer);
+    guard *self = context;
+    if (transfer == self) {
+        self->wanted = NULL;
+        return true;
+    }
+    return self->inner.release(self->inner.context, transfer);
 }
 
 static void disconnect(void *context) {

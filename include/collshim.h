@@ -222,9 +222,9 @@ typedef struct collshim_shrink_info {
 
 /* The members that call this agree on who is left, and get a group of those in their old order. It
  * fails `group` if that has not failed. A member is left out if it is dead, silent for 5 s, or has
- * not called within `timeout` seconds, or with zero the group's. A shorter timeout also shortens
- * the 5 s. One that dies as the call ends may be counted in: the new group then fails, and can be
- * shrunk in turn. `info` may be NULL.
+ * not called within `timeout` seconds, or with zero about twice the group's timeout. Either, if
+ * shorter, also shortens the 5 s. One that dies as the call ends may be counted in: the new group
+ * then fails, and can be shrunk in turn. `info` may be NULL.
  *
  * COLLSHIM_ERROR_LEFT_OUT means that the others have gone on without this rank, or that it cannot
  * reach a majority of those that may be alive. With `allow_minority` it goes on in the second case,

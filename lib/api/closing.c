@@ -159,3 +159,11 @@ void cs_group_leave_all(cs_job *job, int exit_status, bool may_drain) {
         cs_members_release(members);
     }
 }
+
+void cs_group_drop_candidates(collshim_group *group) {
+    for (collshim_group *each; (each = SLIST_FIRST(&group->candidates));) {
+        SLIST_REMOVE_HEAD(&group->candidates, candidacy);
+        cs_group_leave(each, 0, true);
+        cs_members_release(&each->members);
+    }
+}

@@ -8,4 +8,6 @@
 collshim_status cs_group_leave(collshim_group *group, int exit_status, bool may_drain);
 void cs_group_leave_all(cs_job *job, int exit_status, bool may_drain);
 
+void cs_group_drop_candidates(collshim_group *group);
+
 #endif

@@ -12,6 +12,9 @@ struct collshim_group {
     cs_tuning *tuning;     /* from collshim_group_set_tuning(), in place of the job's */
     atomic_bool is_shrunk; /* or is being */
     int *lost;             /* in the shrink that made it */
+    /* The groups that its shrink has formed and not decided on. Only that call adds to them. */
+    SLIST_HEAD(, collshim_group) candidates;
+    SLIST_ENTRY(collshim_group) candidacy;
     cs_queue queue;
     cs_engine engine;
     cs_p2p p2p;

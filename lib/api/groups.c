@@ -74,6 +74,7 @@ collshim_status collshim_group_destroy(collshim_group *group) {
         return COLLSHIM_OK;
     }
     collshim_status status = cs_group_leave(group, 0, true);
+    cs_group_drop_candidates(group);
     collshim_status delivery = cs_job_close(group->job);
     if (status != COLLSHIM_OK) {
         cs_error_format("%s", group->members.health.message);

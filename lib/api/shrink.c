@@ -7,16 +7,9 @@
 
 #include <stdlib.h>
 
-typedef struct candidate {
-    struct candidate *next;
-    uint64_t ballot;
-    collshim_group *group;
-} candidate;
-
 typedef struct shrink {
     collshim_group *old;
     int *ranks; /* room for all */
-    candidate *candidates;
 } shrink;
 
 /* Lists the members that have the mark, or that lack it, and counts them. */
@@ -33,19 +26,17 @@ static int list_ranks(const cs_members *members, unsigned mark, bool wanted, int
 /* With the control lock, which it drops meanwhile. A loss is left to the next ballot. */
 static collshim_status form_candidate(shrink *self, uint64_t ballot) {
     cs_members *members = &self->old->members;
-    candidate *fresh = malloc(sizeof *fresh);
-    if (!fresh) {
-        return cs_no_memory();
-    }
-    *fresh = (candidate){self->candidates, ballot, NULL};
-    self->candidates = fresh;
+    collshim_group *fresh;
     cs_greeting greeting = {.ranks = self->ranks,
                             .count = list_ranks(members, CS_CALLS, true, self->ranks),
                             .attempt = ballot};
     cs_control_unlock(members->control);
-    collshim_status status = cs_group_form(self->old->job, self->old, greeting,
-                                           cs_members_timeout(members), &fresh->group);
+    collshim_status status =
+        cs_group_form(self->old->job, self->old, greeting, cs_members_timeout(members), &fresh);
     cs_control_lock(members->control);
+    if (status == COLLSHIM_OK) {
+        SLIST_INSERT_HEAD(&self->old->candidates, fresh, candidacy);
+    }
     if (status != COLLSHIM_OK && status != COLLSHIM_ERROR_PEER_LOST &&
         status != COLLSHIM_ERROR_TIMEOUT && status != COLLSHIM_ERROR_ABORTED) {
         return status;
@@ -66,36 +57,18 @@ static collshim_status agree(shrink *self, double timeout, bool allows_minority)
     }
 }
 
-static collshim_status take_decided(shrink *self, collshim_shrink_info *found,
-                                    collshim_group **survivors) {
+static void take_decided(shrink *self, collshim_shrink_info *found, collshim_group **survivors) {
     cs_members *members = &self->old->members;
     const cs_proposal *decision = &members->roll.consensus->own->proposal;
-    candidate *chosen = self->candidates;
-    while (chosen && chosen->ballot != decision->formed_in) {
-        chosen = chosen->next;
+    /* It was proposed only once every survivor had formed it. */
+    collshim_group *chosen = SLIST_FIRST(&self->old->candidates);
+    while (chosen->members.roll.attempt != decision->formed_in) {
+        chosen = SLIST_NEXT(chosen, candidacy);
     }
-    if (!chosen || !chosen->group) {
-        return cs_error(COLLSHIM_ERROR_LEFT_OUT,
-                        "group_shrink: the others agreed only after rank %d had given up",
-                        members->rank);
-    }
-    *survivors = chosen->group;
-    chosen->group = NULL;
+    SLIST_REMOVE(&self->old->candidates, chosen, collshim_group, candidacy);
+    *survivors = chosen;
     found->lost_count = list_ranks(members, CS_SURVIVES, false, self->ranks);
     found->completed_on_all = decision->completed;
-    return COLLSHIM_OK;
-}
-
-static void drop_candidates(shrink *self) {
-    cs_saved_error cause = cs_error_save();
-    for (candidate *each; (each = self->candidates); free(each)) {
-        self->candidates = each->next;
-        if (each->group) {
-            cs_group_leave(each->group, 0, true);
-            cs_members_release(&each->group->members);
-        }
-    }
-    cs_error_restore(&cause);
 }
 
 static collshim_status shrink_with_peers(shrink *self, double timeout, bool allows_minority,
@@ -103,14 +76,16 @@ static collshim_status shrink_with_peers(shrink *self, double timeout, bool allo
     cs_control *control = self->old->members.control;
     cs_control_lock(control);
     collshim_status status = agree(self, timeout, allows_minority);
-    status = status == COLLSHIM_OK ? take_decided(self, found, survivors) : status;
     cs_shrinking_withdraw(&self->old->members);
-    if (status == COLLSHIM_OK) { /* it no longer explains why this rank leaves a group */
-        control->first_error.message[0] = '\0';
+    if (status == COLLSHIM_OK) {
+        take_decided(self, found, survivors);
+        control->first_error.message[0] = '\0'; /* it no longer explains why this rank leaves */
     }
     cs_control_hand_over(control);
     cs_control_unlock(control);
-    drop_candidates(self);
+    if (status == COLLSHIM_OK) { /* or another call may yet decide on one */
+        cs_group_drop_candidates(self->old);
+    }
     return status;
 }
 
@@ -137,7 +112,7 @@ static void end_calls(collshim_group *group) {
 static collshim_status run(collshim_group *group, double timeout, bool allows_minority,
                            collshim_shrink_info *info, collshim_group **survivors) {
     cs_members *members = &group->members;
-    shrink self = {group, calloc((size_t)members->size, sizeof *self.ranks), NULL};
+    shrink self = {group, calloc((size_t)members->size, sizeof *self.ranks)};
     if (!self.ranks) {
         return cs_no_memory();
     }
@@ -193,8 +168,7 @@ collshim_status collshim_group_shrink(collshim_group *group, double timeout, boo
                         "failure, shrink the group of the survivors.");
     }
     cs_group_visit(group);
-    collshim_status status = run(group, timeout > 0 ? timeout : cs_members_timeout(&group->members),
-                                 allow_minority, info, survivors);
+    collshim_status status = run(group, timeout, allow_minority, info, survivors);
     atomic_store(&group->is_shrunk, status == COLLSHIM_OK);
     return cs_group_end_visit(group, status);
 }

@@ -358,9 +358,15 @@ void cs_channel_check_node(cs_channel *channel) {
     }
 }
 
-void cs_channel_unblock(cs_channel *channel, double seconds) {
-    for (int tag = CS_PACKET_TAG; channel->has_urgent_tag && tag <= CS_URGENT_TAG; tag++) {
+void cs_channel_unblock(cs_channel *channel, int tag, double seconds) {
+    if (channel->has_urgent_tag) {
         cs_inboxes_unblock(channel, tag, seconds);
+    }
+}
+
+void cs_channel_probe_silent(cs_channel *channel) {
+    for (int peer = 0; peer < channel->size; peer++) {
+        channel->endpoints[peer].is_probed = true;
     }
 }
 

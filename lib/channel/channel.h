@@ -56,9 +56,12 @@ cs_endpoint *cs_channel_in_doubt(cs_channel *channel);
 /* Notices processes on this node that have ended. */
 void cs_channel_check_node(cs_channel *channel);
 
-/* Call it often while packets are due on each tag within `seconds`. It gets past a stopped peer
- * that holds them up. */
-void cs_channel_unblock(cs_channel *channel, double seconds);
+/* Call it often while a packet is due on that tag within `seconds`. It gets past a stopped peer
+ * that holds it up. */
+void cs_channel_unblock(cs_channel *channel, int tag, double seconds);
+
+/* Has the next pass look at one send to each silent peer. If that has ended, so has the silence. */
+void cs_channel_probe_silent(cs_channel *channel);
 
 /* Rung when a rank on this node has sent or taken something. */
 cs_bell *cs_channel_bell(cs_channel *channel);

@@ -21,6 +21,7 @@ typedef struct cs_endpoint {
     bool owed;       /* this rank has reported messages to it as sent */
     bool bereft;     /* it was lost while such messages were still here */
     bool is_silent;  /* since a shrink left it out, so sends to it are not watched */
+    bool is_probed;
     uint8_t turns_out[CS_PAYLOAD_TAG], turns_in[CS_PAYLOAD_TAG]; /* by tag; see inboxes.h */
     size_t messages_end;                                         /* in its ring */
     uint64_t echoed;  /* the latest ping that it has answered */

@@ -121,12 +121,22 @@ static outcome poll_parcel(cs_channel *channel, cs_parcel *parcel) {
     return DONE;
 }
 
+/* Each look at a send that never ends would take a turn on a wait thread. */
+static outcome poll_send(cs_channel *channel, cs_parcel *parcel) {
+    cs_endpoint *receiver = &channel->endpoints[parcel->peer];
+    if (receiver->is_silent && !receiver->is_probed) {
+        return UNDER_WAY;
+    }
+    outcome result = poll_parcel(channel, parcel);
+    receiver->is_probed = false;
+    receiver->is_silent &= result == UNDER_WAY;
+    return result;
+}
+
 static void retire_sent(cs_channel *channel) {
     for (cs_parcel *parcel = TAILQ_FIRST(&channel->sending), *next; parcel; parcel = next) {
         next = TAILQ_NEXT(parcel, link);
-        /* Each look at a send that never ends would take a turn on a wait thread. */
-        outcome result =
-            channel->endpoints[parcel->peer].is_silent ? UNDER_WAY : poll_parcel(channel, parcel);
+        outcome result = poll_send(channel, parcel);
         if (result == BROKEN) {
             channel->endpoints[parcel->peer].bereft |= cs_carries_message(&parcel->packet);
             lose(channel, parcel->peer, COLLSHIM_ERROR_PEER_LOST);

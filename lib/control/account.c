@@ -102,8 +102,10 @@ static void tell_wait(account *self, const call *open, double seconds, const cha
         return;
     }
     cs_text *text = begin_line(self, "wait");
-    cs_text_add(text, "%.0f\t%016" PRIx64 "\t%" PRIu64 "\t", 1e3 * seconds, open->group->id,
-                open->collective);
+    cs_text_add(text, "%.0f\t%016" PRIx64 "\t", 1e3 * seconds, open->group->id);
+    bool from_any = open->record.summary.operation == COLLSHIM_OP_RECV &&
+                    open->record.summary.peer == COLLSHIM_ANY_SOURCE;
+    from_any ? cs_text_add(text, "any\t") : cs_text_add(text, "%" PRIu64 "\t", open->collective);
     int size = self->control->size < MOST_RANKS ? self->control->size : MOST_RANKS;
     for (int first = 0; first < size; first += 4) {
         unsigned digit = 0;

@@ -1,11 +1,12 @@
 /* What a rank tells `collshim status`, in lines of tab-separated fields. The second is its rank.
  *
- *   wait      milliseconds, group id, collective's number or 0, whom it may await, group, call
+ *   wait      milliseconds, group id, collective, whom it may await, group, call
  *   progress  "ID:N " for some groups: the latest collective that it has begun there
  *   idle      milliseconds since its latest call ended, group, call
  *   failed    the error of a group
  *   rank      process id, host; always the last
  *
+ * The collective is its number, or else 0, or "any" if any one of the ranks will do.
  * Whom it may await is a bit for each rank of the world, as hexadecimal digits, lowest first. */
 #ifndef CS_CONTROL_ACCOUNT_H
 #define CS_CONTROL_ACCOUNT_H

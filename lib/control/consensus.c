@@ -89,7 +89,7 @@ static bool accept(cs_consensus *self) {
         }
     }
     for (int member = 0; member < self->terms.size; member++) {
-        if (!(marks[member] & CS_VOTES)) {
+        if (!(marks[member] & (CS_VOTES | CS_ENDED))) {
             self->terms.overrule(self->terms.context, member);
         }
     }

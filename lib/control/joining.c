@@ -208,6 +208,9 @@ static collshim_status await_greetings(joining *state) {
             warned = true;
             warn(state, waited);
         } else {
+            if (state->greeting->attempt == CS_SALVAGE) { /* ever more rarely, as one may be late */
+                cs_channel_unblock(&group->control->channel, CS_PACKET_TAG, 0.05 + waited / 8);
+            }
             cs_control_poll(group->control, &wait);
         }
     }

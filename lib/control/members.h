@@ -45,6 +45,7 @@ typedef struct cs_roll {
     cs_watched_call watchdog;
     struct cs_consensus *consensus; /* once some member shrinks the group */
     cs_stopwatch consensus_watch;
+    bool missed_a_report;
 } cs_roll;
 
 #define CS_SALVAGE UINT64_MAX

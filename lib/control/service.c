@@ -152,6 +152,9 @@ static void serve(void *argument) {
             checked = now;
             check_peers(control, ++checks % CHECKS_PER_PING == 0 && control->pings);
             cs_inquiries_accept(control);
+            if (checks % CHECKS_PER_PING == 0) {
+                cs_channel_probe_silent(&control->channel);
+            }
         }
         cs_inquiries_advance(control);
         if (cs_control_progress(control)) {

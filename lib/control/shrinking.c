@@ -1,5 +1,6 @@
 #include "lib/control/shrinking.h"
 
+#include "base/try.h"
 #include "lib/control/absences.h"
 #include "lib/control/failure.h"
 
@@ -15,6 +16,9 @@ _Static_assert(sizeof(cs_packet) + sizeof(cs_report) + COLLSHIM_MAX_SHRINK_RANKS
                "every ring takes a report");
 
 static void post_report(cs_members *group, int member, bool is_urgent) {
+    if (!group->roll.members[member].greeted) { /* this rank is still forming the group */
+        return;
+    }
     cs_packet packet = {CS_REPORT, .is_urgent = is_urgent,
                         .bytes = (uint32_t)cs_report_bytes(group->size)};
     cs_view payload = cs_view_of(group->roll.consensus->own);
@@ -36,12 +40,17 @@ static void send_report(void *context, int member, bool repeats) {
     }
 }
 
+/* Groups may share a bit, which only makes a rank trust fewer deaths. */
+static uint64_t bit_of(const cs_members *group) {
+    return group->roll.stage == CS_FORMING ? UINT64_MAX : UINT64_C(1) << group->id % 64;
+}
+
 static void overrule(void *context, int member) {
     cs_members *group = context;
     cs_channel *channel = &group->control->channel;
     int place = channel->endpoints[group->world_ranks[member]].place;
     if (place >= 0) {
-        atomic_store(cs_rings_overruled(&channel->rings, place), true);
+        atomic_fetch_or(cs_rings_overruled(&channel->rings, place), bit_of(group));
     }
 }
 
@@ -53,8 +62,10 @@ static void note_losses(cs_members *group) {
         bool left = group->roll.members[rank].left;
         if (left || endpoint->presence != CS_PRESENT) {
             bool died = endpoint->place >= 0 && endpoint->presence == CS_LOST &&
-                        !atomic_load(cs_rings_overruled(&channel->rings, channel->rings.place));
-            cs_consensus_lose(group->roll.consensus, rank, left || died);
+                        !(atomic_load(cs_rings_overruled(&channel->rings, channel->rings.place)) &
+                          bit_of(group));
+            cs_consensus_lose(group->roll.consensus, rank,
+                              left ? !group->roll.missed_a_report : died);
         }
     }
 }
@@ -83,12 +94,24 @@ static void publish_ballot(cs_members *group) {
 }
 
 void cs_shrinking_deliver(cs_members *group, const cs_packet *packet) {
-    if (group->roll.stage == CS_FORMED && open_consensus(group)) {
+    if (group->roll.stage >= CS_LEAVING || !open_consensus(group)) {
+        group->roll.missed_a_report = true;
+    } else {
         note_losses(group);
         cs_consensus_hear(group->roll.consensus, now(group), packet->from,
                           (const cs_report *)cs_payload(packet));
         publish_ballot(group);
     }
+}
+
+static bool expects_wire(const cs_members *group) {
+    for (int rank = 0; rank < group->size; rank++) {
+        if (group->control->channel.endpoints[group->world_ranks[rank]].place < 0 &&
+            !cs_consensus_misses(group->roll.consensus, rank)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 void cs_shrinking_check(cs_members *group) {
@@ -97,7 +120,9 @@ void cs_shrinking_check(cs_members *group) {
         note_losses(group);
         cs_consensus_tick(consensus, now(group));
         publish_ballot(group);
-        cs_channel_unblock(&group->control->channel, 3 * consensus->terms.beat);
+        for (int tag = CS_PACKET_TAG; tag <= CS_URGENT_TAG && expects_wire(group); tag++) {
+            cs_channel_unblock(&group->control->channel, tag, 3 * consensus->terms.beat);
+        }
     }
 }
 
@@ -122,9 +147,11 @@ collshim_status cs_shrinking_begin(cs_members *group, double timeout, bool allow
         }
     }
     cs_consensus *consensus = group->roll.consensus;
-    double silence = group->control->funneled ? timeout : fmin(timeout, LONGEST_SILENCE);
+    double usual = timeout > 0 ? timeout : cs_members_timeout(group);
+    double silence = group->control->funneled ? usual : fmin(usual, LONGEST_SILENCE);
     consensus->terms.patience = fmax(silence, cs_patience_for(group->size));
-    consensus->terms.timeout = timeout;
+    /* A member may first have to time out in another call. */
+    consensus->terms.timeout = timeout > 0 ? timeout : 2 * usual + consensus->terms.patience;
     cs_channel_check_node(&group->control->channel);
     note_losses(group);
     cs_consensus_call(consensus, now(group), cs_completed_collectives(group), allows_minority);
@@ -180,6 +207,7 @@ static const char *name_those(const cs_members *group, member_test *passes, char
 
 static collshim_status result(cs_members *group) {
     const cs_consensus *consensus = group->roll.consensus;
+    bool has_voted = consensus->own->stance.ballot == consensus->own->proposal.ballot;
     char these[512];
     char those[512];
     switch (consensus->outcome) {
@@ -187,9 +215,10 @@ static collshim_status result(cs_members *group) {
         return survives(consensus, group->rank)
                    ? COLLSHIM_OK
                    : cs_error(COLLSHIM_ERROR_LEFT_OUT,
-                              "group_shrink: rank %d was left out, since it was silent or late. "
+                              "group_shrink: rank %d was left out, since it %s. "
                               "The group went on with %s.",
-                              group->rank, name_those(group, survives, these));
+                              group->rank, has_voted ? "did not call in time" : "was silent",
+                              name_those(group, survives, these));
     case CS_NO_QUORUM:
         return cs_error(COLLSHIM_ERROR_LEFT_OUT,
                         "group_shrink: this side, with %s, is no majority. The other, with %s, may "
@@ -221,12 +250,12 @@ static void warn_once(cs_members *group, bool *warned) {
 /* The program now knows of them, so leaving the job need not wait for them, or say so again. */
 static void write_off_the_missing(cs_members *group) {
     const cs_consensus *consensus = group->roll.consensus;
-    for (int rank = 0; consensus->outcome != CS_UNDECIDED && rank < group->size; rank++) {
+    for (int rank = 0; rank < group->size; rank++) {
         cs_endpoint *endpoint = &group->control->channel.endpoints[group->world_ranks[rank]];
         /* The leader may have begun to wait sooner than this rank. */
         bool is_silent =
             consensus->now - consensus->voters[rank].heard_at > consensus->terms.patience / 2;
-        if (rank != group->rank && !survives(consensus, rank) &&
+        if (!survives(consensus, rank) && !group->roll.members[rank].left &&
             (is_silent || endpoint->presence == CS_LOST)) {
             endpoint->is_silent = is_silent;
             endpoint->owed = false;
@@ -250,6 +279,7 @@ collshim_status cs_shrinking_await(cs_members *group, uint64_t *ballot) {
         warn_once(group, &warned);
     }
     *ballot = 0;
+    CS_TRY(result(group));
     write_off_the_missing(group);
-    return result(group);
+    return COLLSHIM_OK;
 }

@@ -5,7 +5,8 @@
 #include "lib/control/consensus.h"
 #include "lib/control/members.h"
 
-/* Enters the consensus as a caller. The group has failed, and runs no collective. */
+/* Enters the consensus as a caller. The group has failed, and runs no collective. `timeout` is
+ * as in collshim_group_shrink(). */
 collshim_status cs_shrinking_begin(cs_members *group, double timeout, bool allows_minority);
 
 /* Returns once there is a group to form, for the ballot in `*ballot`, or with 0 there a decision

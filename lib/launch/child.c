@@ -106,6 +106,9 @@ collshim_status cs_child_start(void (*ask)(void), double seconds, char **output,
 }
 
 void cs_child_stay(void) {
+    sigset_t all; /* a launcher signals the whole task, which may well live on */
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
     alarm(0);
     close(STDOUT_FILENO);
     for (char unused; read(STDIN_FILENO, &unused, 1) < 0 && errno == EINTR;) {

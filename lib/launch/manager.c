@@ -123,7 +123,7 @@ static collshim_status ask(const cs_task *task, bool for_mpi, double seconds,
     if (uses_port(task)) {
         answer->marked = read_sign(task, &answer->size);
         return answer->marked ? COLLSHIM_OK
-                              : cs_pmi_port_ask(seconds, &answer->size, &answer->marked);
+                              : cs_pmi_port_ask(for_mpi, seconds, &answer->size, &answer->marked);
     }
     if (read_file(task, answer) && answer->size &&
         (answer->local_size || !(task->protocols & CS_PMIX))) {

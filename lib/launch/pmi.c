@@ -150,7 +150,7 @@ void cs_pmi_dismiss(void) {
     cs_child_dismiss(atomic_exchange(&staying, -1));
 }
 
-collshim_status cs_pmi_port_ask(double seconds, int *size, bool *marked) {
+collshim_status cs_pmi_port_ask(bool for_mpi, double seconds, int *size, bool *marked) {
     char *output;
     int child;
     CS_TRY(cs_child_start(ask, seconds, &output, &child));
@@ -158,7 +158,7 @@ collshim_status cs_pmi_port_ask(double seconds, int *size, bool *marked) {
     bool told = cs_value_integer(cs_value_take(&rest, ','), 1, INT_MAX, size);
     *marked = cs_value_choice(rest, "1") == 0;
     free(output);
-    cs_child_dismiss(told && !*marked ? atomic_exchange(&staying, child) : child);
+    cs_child_dismiss(told && for_mpi && !*marked ? atomic_exchange(&staying, child) : child);
     return told ? COLLSHIM_OK : no_answer();
 }
 

@@ -9,7 +9,7 @@ int cs_pmi_socket(void);
 
 /* Asks Hydra at PMI_PORT for the job's size, and whether cs_pmi_port_mark() has been called in this
  * task. Hydra keeps one connection for a task, so MPI must not be running in it. */
-collshim_status cs_pmi_port_ask(double seconds, int *size, bool *marked);
+collshim_status cs_pmi_port_ask(bool for_mpi, double seconds, int *size, bool *marked);
 
 /* Ends the process that asked. Call it once MPI has started. */
 void cs_pmi_dismiss(void);

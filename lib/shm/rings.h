@@ -48,10 +48,10 @@ static inline cs_bell *cs_rings_bell(const cs_rings *rings, int place) {
     return (cs_bell *)(rings->base + (size_t)place * rings->region_bytes);
 }
 
-/* Set once another rank has gone on in a shrink without the one at `place`. Unlike a record, it
- * always finds room. */
-static inline atomic_bool *cs_rings_overruled(const cs_rings *rings, int place) {
-    return (atomic_bool *)(cs_rings_bell(rings, place) + 1);
+/* A bit for each group in which another rank has gone on without the one at `place`. Unlike a
+ * record, it always finds room. */
+static inline _Atomic uint64_t *cs_rings_overruled(const cs_rings *rings, int place) {
+    return (_Atomic uint64_t *)cs_rings_bell(rings, place) + 1;
 }
 
 /* Room for a record to `place`, or NULL if there is none now. Fill it, then commit it. */

@@ -94,9 +94,9 @@ class Group:
     def shrink(self, *, timeout: float | None = None, allow_minority: bool = False) -> "Survivors":
         """After a failure, the ranks that call this agree on who is left and get a group of those.
 
-        A rank that is alive is waited for until `timeout`, by default this group's. The error has
-        the status "left_out" if the others have gone on without this rank, or if it cannot reach a
-        majority. This group stays failed, and must still be destroyed.
+        A rank that is alive is waited for until `timeout`, by default twice this group's. The error
+        has the status "left_out" if the others have gone on without this rank, or if it cannot
+        reach a majority. This group stays failed, and must still be destroyed.
         """
         info, created = _abi.ShrinkInfo(), c_void_p()
         self._call("group_shrink", seconds(timeout), allow_minority, byref(info), byref(created))

@@ -47,6 +47,16 @@ def test_ranks_that_start_mpi_in_reverse_order_keep_their_places_in_hydra():
     assert set(named) == {"-1"}
 
 
+def test_a_signal_that_the_task_handles_leaves_hydras_port_connected():
+    program = (
+        "import collshim, os, signal, time; signal.signal(signal.SIGUSR1, lambda *_: None); "
+        "world = collshim.init(backend='shm+gloo'); os.killpg(0, signal.SIGUSR1); "
+        "time.sleep(0.5); world.barrier(); os.write(1, b'went on;')"
+    )
+    job = jobs.run('mpiexec.mpich -pmi-port -n 2 python -c "$program"', program=program)
+    assert job.succeeded().output.count("went on;") == 2
+
+
 @pytest.mark.parametrize("backend", ["auto", "shm+gloo"])
 def test_prterun_without_its_own_mpi(backend):
     command = f'"$mpi/bin/prterun" --allow-run-as-root -n 2 {STAGE} {backend}'

@@ -22,16 +22,10 @@ def test_arrays_go_on_without_rank_0(launch, backend):
     assert "nothing waited for" not in job.output
 
 
-@pytest.mark.parametrize(
-    ("mpi", "launch"),
-    [
-        ("openmpi", 'COLLSHIM_BACKEND=mpi "$mpi/bin/mpirun" --with-ft ulfm'),
-        ("openmpi", 'two-hosts "$mpi/bin/mpirun" --with-ft ulfm'),
-        ("mpich", '"$mpi/bin/mpiexec" -disable-auto-cleanup'),
-    ],
-)
-def test_arrays_go_on_in_an_mpis_recovery_mode(mpi, launch):
-    job = jobs.run(f"{launch} -n 4 {ARRAYS} 3", mpi=jobs.installed_mpi(mpi), timeout=60)
+@pytest.mark.parametrize("before", ["COLLSHIM_BACKEND=mpi", "two-hosts"])
+def test_arrays_go_on_in_open_mpis_recovery_mode(before):
+    command = f'{before} "$mpi/bin/mpirun" --with-ft ulfm -n 4 {ARRAYS} 3'
+    job = jobs.run(command, mpi=jobs.installed_mpi("openmpi"), timeout=60)
     assert len(job.lines("survivors [0, 1, 2]")) == 3, job.output
     assert "Traceback" not in job.output
 

@@ -69,7 +69,7 @@ static void without_a_late_rank(member *self) {
         collshim_group *none = group;
         CHECK_ERROR(collshim_barrier(group, NULL), COLLSHIM_ERROR_ABORTED, "is shrinking");
         CHECK_ERROR(collshim_group_shrink(group, 0, true, NULL, &none), COLLSHIM_ERROR_LEFT_OUT,
-                    "rank 0 was left out.*went on with ranks? 1");
+                    "rank 0 was left out.*did not call in time.*went on with ranks? 1");
         CHECK(!none);
     }
     collshim_group_destroy(group);
@@ -87,6 +87,26 @@ static void after_all_others_left(member *self) {
     }
     collshim_group_destroy(group);
     CHECK_OK(collshim_barrier(self->world, NULL));
+}
+
+/* Rank 2 says nothing for the whole shrink, but only because it has left that group. */
+static void messages_after_a_slow_shrink(member *self) {
+    collshim_group *group = doomed_copy(self);
+    if (self->rank < 2) {
+        collshim_shrink_info info;
+        sleep_for(self->rank * 1.2);
+        use_and_destroy(shrink(group, 2, &info));
+    }
+    collshim_group_destroy(group);
+    for (int i = 0, got; i < 50; i++) {
+        CHECK_OK(self->rank ? COLLSHIM_OK
+                            : collshim_send(self->world, &i, 1, COLLSHIM_INT32, 2, 0, NULL));
+        if (self->rank == 2) {
+            CHECK_OK(collshim_recv(self->world, &got, 1, COLLSHIM_INT32, 0, 0, NULL, NULL));
+            CHECK(got == i);
+        }
+    }
+    check_usable(self->world);
 }
 
 /* On one node, an eager root finishes calls that the others never begin. */
@@ -163,5 +183,6 @@ const scenario shrink_scenarios[] = {{"shrink-after-mismatch", after_a_mismatch}
                                      {"shrink-with-rank-ahead", with_a_rank_ahead},
                                      {"shrink-with-calls-pending", with_calls_pending},
                                      {"shrink-with-bad-arguments", with_bad_arguments},
+                                     {"messages-after-a-slow-shrink", messages_after_a_slow_shrink},
                                      {"salvage", salvage},
                                      {NULL, NULL}};

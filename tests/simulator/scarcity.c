@@ -35,6 +35,16 @@ static bool fails(void) {
     return true;
 }
 
+_Thread_local pthread_barrier_t *before_sharing;
+
+static int held_up_if_shared(int flags) {
+    if (before_sharing && flags & MAP_SHARED) {
+        pthread_barrier_wait(before_sharing);
+        before_sharing = NULL;
+    }
+    return flags;
+}
+
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses):
  * the linker chooses these names. */
 #define WRAP(type, name, failure, parameters, arguments)                                           \
@@ -49,7 +59,7 @@ WRAP(void *, realloc, NULL, (void *old, size_t size), (old, size))
 WRAP(void *, aligned_alloc, NULL, (size_t alignment, size_t size), (alignment, size))
 WRAP(char *, strdup, NULL, (const char *text), (text))
 WRAP(void *, mmap, MAP_FAILED, (void *at, size_t size, int access, int flags, int file, off_t from),
-     (at, size, access, flags, file, from))
+     (at, size, access, held_up_if_shared(flags), file, from))
 WRAP(int, pthread_create, EAGAIN,
      (pthread_t * thread, const pthread_attr_t *how, void *(*run)(void *), void *argument),
      (thread, how, run, argument))

@@ -1,4 +1,4 @@
-/* Puts each fault, and each pair of faults, before each step of a shrink's consensus. */
+/* Puts each fault, and each pair of faults, at exact steps of a shrink. */
 #include "tests/simulator/ballots.h"
 #include "tests/simulator/simulator.h"
 #include "tests/trial/random.h"
@@ -77,4 +77,26 @@ static void shrink_faults(member *self) {
     printf("%ld runs on %d ranks\n", state.runs, size);
 }
 
-const scenario shrink_fault_scenarios[] = {{"shrink-faults", shrink_faults}, {NULL, NULL}};
+/* Rank 2 is held up inside group_create while the others shrink that group, and say goodbye. */
+static void shrink_while_one_forms(member *self) {
+    pthread_barrier_t *all_threads = ((simulated_rank *)self)->all_threads;
+    before_sharing = self->rank == 2 ? all_threads : NULL;
+    collshim_group *group = copy_of(self->world);
+    collshim_group *survivors;
+    collshim_status status = collshim_group_shrink(group, 1, false, NULL, &survivors);
+    collshim_group_destroy(group);
+    if (self->rank == 2) {
+        CHECK_ERROR(status, COLLSHIM_ERROR_LEFT_OUT, "went on with ranks 0-1");
+        return;
+    }
+    CHECK_OK(status);
+    CHECK(collshim_group_size(survivors) == 2);
+    check_usable(survivors);
+    CHECK_OK(collshim_group_destroy(survivors));
+    sleep_for(0.1); /* lets the goodbye arrive */
+    pthread_barrier_wait(all_threads);
+}
+
+const scenario shrink_fault_scenarios[] = {{"shrink-while-one-forms", shrink_while_one_forms},
+                                           {"shrink-faults", shrink_faults},
+                                           {NULL, NULL}};

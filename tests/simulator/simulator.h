@@ -24,6 +24,9 @@ extern const scenario shrink_fault_scenarios[];
 /* The library's so far, on all threads. */
 long count_allocations(void);
 
+/* If set, the calling thread waits here when it next maps shared memory. */
+extern _Thread_local pthread_barrier_t *before_sharing;
+
 /* Whether the calling thread holds any mutex. */
 bool holds_a_lock(void);
 

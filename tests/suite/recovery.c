@@ -19,6 +19,11 @@ static void shrink(platform where) {
 TEST_ON_ONE_HOST(shrink)
 TEST_ON(shrink, shm_and_mpi)
 
+static void shrink_keeps_other_groups(platform where) {
+    expect_worker_passes(where, "", "messages-after-a-slow-shrink");
+}
+TEST_ON(shrink_keeps_other_groups, mpi)
+
 Test(shrink, simulated) {
     simulate("", 2, "", "shm", "shrink-without-late-rank shrink-with-rank-ahead");
     simulate("", 7, "-p 3 -r -b", "shm\\+gloo", NOBODY_DIES " shrink-without-late-rank");
@@ -49,4 +54,17 @@ Test(survivors, may_be_one_of_three_on_a_node) {
     job_result job = run_worker(on_shm_by_hand, "", "survive:1,1,5");
     job_expect_lines(&job, "survived, and has leaked nothing", 1);
     job_expect_lines(&job, "FAILED", 0);
+}
+
+Test(survivors, trust_a_death_after_a_shrink_of_another_group) {
+    job_result job = run_worker(on_shm_by_hand, "", "last-after-another-shrink");
+    job_expect_output(&job, "^rank 2 passed");
+}
+
+Test(survivors, salvage_past_a_stopped_rank) {
+    expect_worker_passes(on_gloo, "", "salvage-past-a-stopped-rank");
+}
+
+Test(survivors, tell_a_rank_that_was_still_making_the_group) {
+    simulate("", 3, "", "shm", "shrink-while-one-forms");
 }

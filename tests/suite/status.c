@@ -56,6 +56,12 @@ Test(status, names_the_ranks_of_a_deadlock) {
                             "\"waiting\".*\"waiting_for\":\\[0\\]");
 }
 
+Test(status, sees_no_deadlock_in_a_receive_from_any_rank) {
+    job_result job = watch(on_shm_by_hand, "manager-waits", STATUS);
+    job_expect_output(&job, "^  Held up by rank 3, ");
+    job_expect_lines(&job, "Held up|Deadlock", 1);
+}
+
 Test(status, does_not_disturb_a_healthy_job) {
     job_result job =
         watch(on_shm_by_hand, "keeps-working", "for i in 1 2 3 4 5 6; do " STATUS " & done; wait");

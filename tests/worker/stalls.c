@@ -83,6 +83,22 @@ static void groups_wait_for_each_other(member *self) {
     collshim_group_destroy(its.groups[1]);
 }
 
+/* Rank 0 waits for any rank, and the others for rank 0, but for the last, which is computing. */
+static void manager_waits(member *self) {
+    observer its = {.groups = {copy_of(self->world)}};
+    begin(self, &its);
+    if (self->rank < self->size - 1) {
+        CHECK_ERROR(collshim_recv(its.groups[0], NULL, 0, COLLSHIM_INT8,
+                                  self->rank ? 0 : COLLSHIM_ANY_SOURCE, 0, NULL, NULL),
+                    COLLSHIM_ERROR_ABORTED, NULL);
+    }
+    while (collshim_group_status(its.groups[0]) == COLLSHIM_OK) {
+        sleep_for(0.01);
+    }
+    end(self, &its);
+    collshim_group_destroy(its.groups[0]);
+}
+
 static void keeps_working(member *self) {
     observer its = {.groups = {copy_of(self->world)}};
     begin(self, &its);
@@ -97,5 +113,6 @@ static void keeps_working(member *self) {
 const scenario stall_scenarios[] = {{"one-sleeps", one_sleeps},
                                     {"one-is-stopped", one_is_stopped},
                                     {"groups-wait-for-each-other", groups_wait_for_each_other},
+                                    {"manager-waits", manager_waits},
                                     {"keeps-working", keeps_working},
                                     {NULL, NULL}};

@@ -237,4 +237,46 @@ static void halves(member *self) {
     wait(NULL);
 }
 
-const scenario survival_scenarios[] = {{"survive", survive}, {"halves", halves}, {NULL, NULL}};
+/* Rank 2 is stopped while packets of its own are on offer, which on Gloo holds up all others. */
+static void salvage_past_a_stopped_rank(member *self) {
+    int pid = getpid();
+    CHECK_OK(collshim_broadcast(self->world, &pid, 1, COLLSHIM_INT32, 2, NULL));
+    CHECK_OK(collshim_barrier(self->world, NULL));
+    if (self->rank == 2) {
+        sleep_for(0.1);
+        for (int i = 0; i < 6; i++) {
+            CHECK_OK(collshim_send(self->world, &i, 1, COLLSHIM_INT32, i % 2, 0, NULL));
+        }
+        raise(SIGSTOP);
+        return;
+    }
+    sleep_for(0.5);
+    collshim_group *pair;
+    CHECK_OK(collshim_group_salvage(self->world, (int[]){0, 1}, 2, 20, &pair));
+    CHECK_OK(program_run(pair, 3, 60));
+    CHECK_OK(collshim_group_destroy(pair));
+    CHECK(self->rank || kill(pid, SIGCONT) == 0);
+}
+
+/* A shrink of one group must not keep rank 2 from trusting the deaths that it sees in another. */
+static void last_after_another_shrink(member *self) {
+    collshim_group *group = doomed_copy(self);
+    collshim_group *rest = NULL;
+    if (self->rank < 2) {
+        CHECK_OK(collshim_group_shrink(group, 0, false, NULL, &rest));
+    }
+    collshim_group_destroy(group);
+    collshim_barrier(self->world, NULL);
+    if (rest) {
+        raise(SIGKILL);
+    }
+    CHECK_OK(collshim_group_shrink(self->world, 0, false, NULL, &rest));
+    CHECK(collshim_group_size(rest) == 1);
+    CHECK_OK(collshim_group_destroy(rest));
+}
+
+const scenario survival_scenarios[] = {{"salvage-past-a-stopped-rank", salvage_past_a_stopped_rank},
+                                       {"last-after-another-shrink", last_after_another_shrink},
+                                       {"survive", survive},
+                                       {"halves", halves},
+                                       {NULL, NULL}};

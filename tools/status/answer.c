@@ -20,8 +20,11 @@ static void read_wait(rank *its, char *rest) {
     call *wait = &its->waits[its->wait_count - 1];
     wait->seconds = 1e-3 * (double)number(&rest);
     wait->group_id = field(&rest);
-    wait->collective = strtoull(field(&rest), NULL, 10);
+    const char *collective = field(&rest);
+    wait->collective = strtoull(collective, NULL, 10);
+    wait->any_will_do = !strcmp(collective, "any");
     wait->may_await = field(&rest);
+    wait->digits = strlen(wait->may_await);
     wait->group = field(&rest);
     wait->words = field(&rest);
 }

@@ -1,5 +1,4 @@
 /* Follows who waits for whom, to the ranks that hold up the rest. */
-#include "tools/output.h"
 #include "tools/status/job.h"
 
 #include <stdlib.h>
@@ -19,62 +18,72 @@ static bool has_begun(const rank *peer, const call *wait) {
 
 bool awaits(const job *asked, const call *wait, int peer) {
     size_t place = (size_t)peer / 4;
-    if (strnlen(wait->may_await, place + 1) <= place) {
+    if (place >= wait->digits) {
         return false;
     }
-    long digit = strtol((char[]){wait->may_await[place], '\0'}, NULL, 16);
+    char letter = wait->may_await[place];
+    int digit = letter <= '9' ? letter - '0' : letter - 'a' + 10;
     return digit >> peer % 4 & 1 && !has_begun(&asked->ranks[peer], wait);
 }
 
-static bool is_stalled_by(const job *asked, const rank *waiter, int peer) {
+/* Counts the ranks that a long wait is for, and those of them that may be deadlocked. */
+static int count_awaited(const job *asked, const call *wait, int *deadlocked) {
+    int count = *deadlocked = 0;
+    for (int peer = 0; wait->seconds >= STALLED_AFTER && peer < asked->size; peer++) {
+        if (awaits(asked, wait, peer)) {
+            count++;
+            *deadlocked += asked->ranks[peer].is_deadlocked;
+        }
+    }
+    return count;
+}
+
+static bool is_stalled(const job *asked, const rank *waiter, bool by_deadlocked) {
     for (size_t i = 0; waiter->state == WAITING && i < waiter->wait_count; i++) {
-        if (waiter->waits[i].seconds >= STALLED_AFTER && awaits(asked, &waiter->waits[i], peer)) {
+        int deadlocked;
+        int count = count_awaited(asked, &waiter->waits[i], &deadlocked);
+        if (count && (!by_deadlocked || deadlocked >= (waiter->waits[i].any_will_do ? count : 1))) {
             return true;
         }
     }
     return false;
 }
 
-/* Takes away each rank that waits for none of the others, or for which none waits, until only the
- * rings are left. */
-static void find_rings(job *asked, const bool *edges, int *awaited, int *awaiting) {
-    size_t size = (size_t)asked->size;
+static bool is_awaited(const job *asked, int peer, bool by_deadlocked) {
+    for (const rank *waiter = asked->ranks; waiter < asked->ranks + asked->size; waiter++) {
+        bool counts = waiter->state == WAITING && (!by_deadlocked || waiter->is_deadlocked);
+        for (size_t i = 0; counts && i < waiter->wait_count; i++) {
+            if (waiter->waits[i].seconds >= STALLED_AFTER &&
+                awaits(asked, &waiter->waits[i], peer)) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+/* Clears one rank after another: first those that may yet go on, then those that only wait for a
+ * ring and are not in it. */
+static void clear_ranks(job *asked, bool outside_rings) {
     for (bool changed = true; changed;) {
         changed = false;
-        for (size_t one = 0; one < size; one++) {
-            if (!asked->ranks[one].is_deadlocked || (awaited[one] && awaiting[one])) {
-                continue;
-            }
-            asked->ranks[one].is_deadlocked = false;
-            changed = true;
-            for (size_t other = 0; other < size; other++) {
-                awaited[other] -= edges[one * size + other];
-                awaiting[other] -= edges[other * size + one];
+        for (int i = 0; i < asked->size; i++) {
+            rank *its = &asked->ranks[i];
+            if (its->is_deadlocked &&
+                !(outside_rings ? is_awaited(asked, i, true) : is_stalled(asked, its, true))) {
+                its->is_deadlocked = false;
+                changed = true;
             }
         }
     }
 }
 
 void find_culprits(job *asked) {
-    size_t size = (size_t)asked->size;
-    bool *edges = resized(NULL, size + 1, size + 1);
-    int *awaited = resized(NULL, 2 * size + 1, sizeof *awaited);
-    int *awaiting = awaited + size;
-    memset(awaited, 0, 2 * size * sizeof *awaited);
-    for (size_t one = 0; one < size; one++) {
-        for (size_t other = 0; other < size; other++) {
-            bool edge = is_stalled_by(asked, &asked->ranks[one], (int)other);
-            edges[one * size + other] = edge;
-            awaiting[one] += edge;
-            awaited[other] += edge;
-        }
+    for (int i = 0; i < asked->size; i++) {
+        rank *its = &asked->ranks[i];
+        its->is_deadlocked = is_stalled(asked, its, false);
+        its->is_culprit = !its->is_deadlocked && is_awaited(asked, i, false);
     }
-    for (size_t one = 0; one < size; one++) {
-        rank *its = &asked->ranks[one];
-        its->is_culprit = awaited[one] && !awaiting[one];
-        its->is_deadlocked = true;
-    }
-    find_rings(asked, edges, awaited, awaiting);
-    free(edges);
-    free(awaited);
+    clear_ranks(asked, false);
+    clear_ranks(asked, true);
 }

@@ -20,6 +20,8 @@ typedef struct call {
     const char *words; /* NULL if there is no such call */
     unsigned long long collective;
     const char *may_await;
+    size_t digits; /* of that */
+    bool any_will_do;
 } call;
 
 typedef enum rank_state { SILENT, STOPPED, LOST, LEFT, OUTSIDE, WAITING } rank_state;

@@ -167,13 +167,16 @@ Object create_world(Arguments given) {
     return adopt(world);
 }
 
-// As on Gloo, the survivors of a failure can make groups. Some may hear of a death only meanwhile.
+// As on Gloo, the survivors of a failure can make groups. Some may hear of it only meanwhile.
+// An abort may be Ctrl-C.
 collshim_status create_or_salvage(collshim_group *parent, const std::vector<int> &ranks,
                                   double timeout, bool salvages, collshim_group **group) {
     auto count = static_cast<int>(ranks.size());
     if (!salvages && collshim_group_status(parent) == COLLSHIM_OK) {
         collshim_status status = collshim_group_create(parent, ranks.data(), count, timeout, group);
-        if (status != COLLSHIM_ERROR_PEER_LOST) {
+        bool news_came = status != COLLSHIM_OK && status != COLLSHIM_ERROR_ABORTED &&
+                         !std::string_view(collshim_last_error()).starts_with("group_create");
+        if (!news_came) {
             return status;
         }
     }
