@@ -68,9 +68,11 @@ def main() -> None:
             training.run(group)
             break
         except RuntimeError as error:
-            if "collshim" not in str(error):  # the program's own fault
+            if "collshim" not in str(error):
                 raise
-        group, lost, *_ = collshim.torch.shrink(group)
+            group, lost, *_ = collshim.torch.shrink(group)
+            if not lost:  # a mismatch would only come again
+                raise
         if dist.get_rank(group) == 0:
             print(f"lost ranks {lost} at step {training.step}, and {group.size()} go on")
 

@@ -222,7 +222,7 @@ static collshim_status result(cs_members *group) {
     case CS_NO_QUORUM:
         return cs_error(COLLSHIM_ERROR_LEFT_OUT,
                         "group_shrink: this side, with %s, is no majority. The other, with %s, may "
-                        "be only cut off, and go on. If it cannot be, allow a minority.",
+                        "be only cut off, and go on. If it cannot be, set allow_minority.",
                         name_those(group, is_heard, these), name_those(group, may_be_alive, those));
     case CS_OUT_OF_TIME:
         return cs_error(

@@ -360,3 +360,6 @@ class Survivors(Group):
         self.lost: list[int] = info.lost[: info.lost_count]
         self.completed_on_all: int = info.completed_on_all
         self.completed_here: int = info.completed_here
+
+    def __repr__(self) -> str:
+        return f"<Survivors: rank {self.rank} of {self.size}, lost {self.lost}>"

@@ -135,7 +135,7 @@ static void with_calls_pending(member *self) {
     collshim_shrink_info info;
     collshim_group *survivors = shrink(group, 0, &info);
     CHECK(info.completed_here == 1);
-    for (size_t i = 0; i < LENGTH(requests) && requests[i]; i++) {
+    for (int i = 0; i < 2 && requests[i]; i++) {
         CHECK_ERROR(collshim_request_wait(requests[i], 0), COLLSHIM_ERROR_ABORTED, "is shrinking");
         collshim_request_destroy(requests[i]);
     }

@@ -47,6 +47,7 @@ static struct {
     unsigned sound; /* ranks that no fault has touched, or parted from the larger side */
 } run;
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it names a variable
 #define EACH(one) for (voter *one = run.voters; one < run.voters + run.given->size; one++)
 #define REQUIRE(condition) ((condition) ? (void)0 : give_account(#condition))
 

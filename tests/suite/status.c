@@ -58,6 +58,7 @@ Test(status, names_the_ranks_of_a_deadlock) {
 
 Test(status, sees_no_deadlock_in_a_receive_from_any_rank) {
     job_result job = watch(on_shm_by_hand, "manager-waits", STATUS);
+    job_expect_output(&job, "^  rank 1: .*from any rank.*waiting for ranks 0, 2-3$");
     job_expect_output(&job, "^  Held up by rank 3, ");
     job_expect_lines(&job, "Held up|Deadlock", 1);
 }

@@ -19,7 +19,7 @@ static void *observe(void *argument) {
     // NOLINTNEXTLINE(cert-env33-c): the test's own command
     CHECK(system(getenv("WHILE_STALLED")) == 0);
     CHECK(!self->stopped || kill(self->stopped, SIGCONT) == 0);
-    for (size_t i = 0; i < LENGTH(self->groups) && self->groups[i]; i++) {
+    for (int i = 0; i < 2 && self->groups[i]; i++) {
         CHECK_OK(collshim_group_abort(self->groups[i], NULL));
     }
     return NULL;
@@ -83,13 +83,14 @@ static void groups_wait_for_each_other(member *self) {
     collshim_group_destroy(its.groups[1]);
 }
 
-/* Rank 0 waits for any rank, and the others for rank 0, but for the last, which is computing. */
+/* Ranks 0 and 1 wait for any rank, and the others for rank 0, but for the last, which is computing.
+ */
 static void manager_waits(member *self) {
     observer its = {.groups = {copy_of(self->world)}};
     begin(self, &its);
     if (self->rank < self->size - 1) {
         CHECK_ERROR(collshim_recv(its.groups[0], NULL, 0, COLLSHIM_INT8,
-                                  self->rank ? 0 : COLLSHIM_ANY_SOURCE, 0, NULL, NULL),
+                                  self->rank > 1 ? 0 : COLLSHIM_ANY_SOURCE, 0, NULL, NULL),
                     COLLSHIM_ERROR_ABORTED, NULL);
     }
     while (collshim_group_status(its.groups[0]) == COLLSHIM_OK) {

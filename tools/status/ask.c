@@ -42,7 +42,9 @@ static void read_about(int pid, const char *name, char *text, size_t capacity) {
     FILE *file = fopen(path, "re");
     size_t length = file ? fread(text, 1, capacity - 1, file) : 0;
     for (size_t i = 0; i < length; i++) {
-        text[i] = (unsigned char)text[i] < ' ' ? ' ' : text[i];
+        if ((unsigned char)text[i] < ' ') {
+            text[i] = ' ';
+        }
     }
     text[length - (length && text[length - 1] == ' ')] = '\0';
     if (file) {
@@ -68,7 +70,10 @@ static job *job_of(const process *found, job **jobs, size_t *count) {
     job *fresh = &(*jobs)[*count - 1];
     *fresh = (job){0};
     snprintf(fresh->id, sizeof fresh->id, "%.16s", id);
-    read_about(found->pid, "cmdline", fresh->program, sizeof fresh->program);
+    read_about(found->pid, "cmdline", fresh->program, sizeof fresh->program - strlen("..."));
+    if (strlen(fresh->program) == sizeof fresh->program - sizeof "...") {
+        memcpy(strchr(fresh->program, '\0'), "...", sizeof "...");
+    }
     return fresh;
 }
 

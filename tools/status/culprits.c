@@ -82,7 +82,8 @@ void find_culprits(job *asked) {
     for (int i = 0; i < asked->size; i++) {
         rank *its = &asked->ranks[i];
         its->is_deadlocked = is_stalled(asked, its, false);
-        its->is_culprit = !its->is_deadlocked && is_awaited(asked, i, false);
+        its->is_culprit =
+            its->state == STOPPED || (!its->is_deadlocked && is_awaited(asked, i, false));
     }
     clear_ranks(asked, false);
     clear_ranks(asked, true);

@@ -34,12 +34,14 @@ static bool same_call(const call *one, const call *other) {
            same_text(one->group_id, other->group_id);
 }
 
-/* Ranks in one collective wait for the same others, but for ranks that did not answer. */
-static bool do_the_same(const rank *one, const rank *other) {
+static bool do_the_same(const job *asked, const rank *one, const rank *other) {
     bool same = one->state == other->state && one->wait_count == other->wait_count &&
                 same_call(&one->last, &other->last);
     for (size_t i = 0; same && i < one->wait_count; i++) {
         same = same_call(&one->waits[i], &other->waits[i]);
+        for (int peer = 0; same && peer < asked->size; peer++) {
+            same = awaits(asked, &one->waits[i], peer) == awaits(asked, &other->waits[i], peer);
+        }
     }
     return same;
 }
@@ -50,7 +52,7 @@ static void print_alike(const job *asked, int first, bool *printed) {
     ranges alike = {0};
     for (int other = first; other < asked->size; other++) {
         const rank *its = &asked->ranks[other];
-        if (do_the_same(model, its)) {
+        if (do_the_same(asked, model, its)) {
             printed[other] = true;
             ranges_add(&alike, other);
             bool is_longer = its->wait_count ? its->waits[0].seconds > model->waits[0].seconds
@@ -180,6 +182,11 @@ static void print_ranks_as_json(const job *asked, bool deadlocked) {
     for (int i = 0, listed = 0; i < asked->size; i++) {
         if (deadlocked ? asked->ranks[i].is_deadlocked : asked->ranks[i].is_culprit) {
             printf("%s%d", listed++ ? ", " : "", i);
+        }
+    }
+    for (size_t i = 0, listed = 0; !deadlocked && !asked->size && i < asked->process_count; i++) {
+        if (asked->processes[i].is_stopped) { /* and none was left to answer */
+            printf("%s%d", listed++ ? ", " : "", asked->processes[i].rank);
         }
     }
     printf("]");
