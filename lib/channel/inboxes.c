@@ -64,9 +64,12 @@ static bool is_filled(cs_channel *channel, int tag, cs_parcel *inbox) {
 
 static bool take_turn(cs_channel *channel, int tag, cs_packet *packet) {
     cs_endpoint *sender = &channel->endpoints[packet->source];
-    if (channel->inboxes[tag].count > 1 && sender->presence != CS_LOST &&
-        packet->cell != sender->turns_in[tag]) {
-        return false;
+    if (sender->presence != CS_LOST && packet->cell != sender->turns_in[tag]) {
+        if (channel->inboxes[tag].count > 1) {
+            return false;
+        }
+        /* A receive that failed has taken one. A later message must not pass for it. */
+        cs_channel_lose(channel, packet->source);
     }
     sender->turns_in[tag] = (packet->cell + 1) % CS_TURNS;
     sender->is_silent = false;

@@ -2,7 +2,8 @@
  *
  * Gloo ties such a receive to a peer that has announced a packet, though it may be stopped or cut
  * off before it sends. The receive cannot be withdrawn, nor told from an idle one, so the way past
- * it is to post another. Each packet carries its turn, which keeps a peer's in order. */
+ * it is to post another. Each packet carries its turn, which keeps a peer's in order, and
+ * shows if one is missing. */
 #ifndef CS_CHANNEL_INBOXES_H
 #define CS_CHANNEL_INBOXES_H
 

@@ -15,6 +15,7 @@ static const double CANCEL_PATIENCE = 0.02;
 typedef struct transfer {
     cs_mpi_handle request;
     bool receives;
+    bool from_any;
 } transfer;
 
 /* Transfers are used again, so that the pieces of a large message need no allocation. */
@@ -69,7 +70,7 @@ static collshim_status start_send(void *context, int peer, int tag, const void *
     if (!send) {
         return cs_no_memory();
     }
-    send->receives = false;
+    send->receives = send->from_any = false;
     return hand_out(
         send, CS_MPI(Isend, buffer, (int)bytes, peer, tag, mpi->messages, &send->request), handle);
 }
@@ -82,16 +83,22 @@ static collshim_status start_recv(void *context, int peer, int tag, void *buffer
         return cs_no_memory();
     }
     recv->receives = true;
+    recv->from_any = peer == COLLSHIM_ANY_SOURCE;
     return hand_out(
         recv, CS_MPI(Irecv, buffer, (int)bytes, peer, tag, mpi->messages, &recv->request), handle);
 }
 
 static collshim_status test(void *context, void *handle, bool *done) {
     (void)context;
+    transfer *tested = handle;
     int flag = 0;
-    collshim_status status = CS_MPI(Test, &((transfer *)handle)->request, &flag);
+    collshim_status status = CS_MPI(Test, &tested->request, &flag);
     *done = flag;
-    return blame_peer(status);
+    /* With fault tolerance on, such a receive reports any death, and stays posted for the living.
+     */
+    bool goes_on =
+        tested->from_any && tested->request.pointer != cs_mpi_routines->request_null.pointer;
+    return goes_on ? COLLSHIM_OK : blame_peer(status);
 }
 
 /* Only a receive that nothing has matched can be cancelled. */

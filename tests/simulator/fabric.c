@@ -32,6 +32,7 @@ typedef struct endpoint {
     atomic_bool gone;
     atomic_bool refuses_sends;
     atomic_bool refuses_any_source;
+    atomic_bool drops_a_send;
     atomic_size_t holds_from;
     void (*_Atomic watch)(size_t bytes);
     atomic_int unreleased;
@@ -165,7 +166,9 @@ static collshim_status start(endpoint *self, bool sending, int peer, int tag, vo
     endpoint *receiver = t->receiver;
     pthread_mutex_lock(&receiver->lock);
     TAILQ_INSERT_TAIL(&receiver->unmatched, t, link);
-    if (!match(t)) {
+    if (sending && atomic_exchange(&self->drops_a_send, false)) {
+        settle(t, DONE);
+    } else if (!match(t)) {
         notice_departure(t);
     }
     pthread_mutex_unlock(&receiver->lock);
@@ -324,6 +327,10 @@ collshim_status fabric_init(fabric *net, int rank, collshim_config config, colls
 
 void fabric_refuse_sends(fabric *net, int rank) {
     net->newest[rank]->endpoints[rank].refuses_sends = true;
+}
+
+void fabric_drop_a_send(fabric *net, int rank) {
+    net->newest[rank]->endpoints[rank].drops_a_send = true;
 }
 
 void fabric_refuse_any_source(fabric *net, int rank) {

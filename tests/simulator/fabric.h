@@ -27,6 +27,9 @@ void fabric_refuse_sends(fabric *net, int rank);
 /* The same for each of its receives from any source, as on Gloo after a peer has died. */
 void fabric_refuse_any_source(fabric *net, int rank);
 
+/* Its next send succeeds, and never arrives. */
+void fabric_drop_a_send(fabric *net, int rank);
+
 /* Its sends of `bytes` or more make no headway, as on a slow link, until this is called with 0. */
 void fabric_hold_sends(fabric *net, int rank, size_t bytes);
 

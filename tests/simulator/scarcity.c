@@ -173,6 +173,25 @@ static void refused_any_source(member *self) {
     }
 }
 
+/* The second message must not pass for the first. */
+static void dropped_send(member *self) {
+    int value = 0;
+    CHECK_OK(collshim_barrier(self->world, NULL));
+    CHECK_OK(collshim_group_set_timeout(self->world, 2));
+    if (self->rank == 0) {
+        fabric_drop_a_send(((simulated_rank *)self)->net, 0);
+        for (; value < 2; value++) {
+            CHECK_OK(collshim_send(self->world, &value, 1, COLLSHIM_INT32, 1, 0, NULL));
+        }
+    } else {
+        CHECK_ERROR(collshim_recv(self->world, &value, 1, COLLSHIM_INT32, 0, 0, NULL, NULL),
+                    COLLSHIM_ERROR_PEER_LOST, "rank 0 was lost");
+    }
+    pthread_barrier_wait(((simulated_rank *)self)->all_threads);
+    collshim_group_destroy(self->world);
+    self->world = NULL;
+}
+
 /* For ranks on one node. */
 static void small_calls_need_nothing(member *self) {
     float *send = allocate((size_t)self->size, 256 * sizeof *send);
@@ -258,6 +277,7 @@ const scenario scarcity_scenarios[] = {
     {"slices-are-judged-by-strides", slices_are_judged_by_strides},
     {"small-calls-need-nothing", small_calls_need_nothing},
     {"refused-any-source", refused_any_source},
+    {"dropped-send", dropped_send},
     {"refused-sends", refused_sends},
     {"scarce-memory", scarce_memory},
     {NULL, NULL}};

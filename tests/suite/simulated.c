@@ -70,6 +70,7 @@ Test(simulated, records_of_an_unused_group_take_no_pages) {
 
 Test(backend_contract, with_sends_that_fail) {
     simulate(flat, 2, "", "gloo", "refused-sends");
+    simulate(flat, 2, "", "gloo", "dropped-send");
 }
 
 Test(simulated, small_blocking_calls_take_no_allocation_or_lock) {
