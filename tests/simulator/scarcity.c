@@ -40,6 +40,7 @@ _Thread_local pthread_barrier_t *before_sharing;
 static int held_up_if_shared(int flags) {
     if (before_sharing && flags & MAP_SHARED) {
         pthread_barrier_wait(before_sharing);
+        pthread_barrier_wait(before_sharing);
         before_sharing = NULL;
     }
     return flags;

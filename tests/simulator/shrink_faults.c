@@ -82,6 +82,9 @@ static void shrink_while_one_forms(member *self) {
     pthread_barrier_t *all_threads = ((simulated_rank *)self)->all_threads;
     before_sharing = self->rank == 2 ? all_threads : NULL;
     collshim_group *group = copy_of(self->world);
+    if (self->rank != 2) {
+        pthread_barrier_wait(all_threads); /* a shrink any sooner would fail a rank's create */
+    }
     collshim_group *survivors;
     collshim_status status = collshim_group_shrink(group, 1, false, NULL, &survivors);
     collshim_group_destroy(group);

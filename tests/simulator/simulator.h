@@ -24,7 +24,8 @@ extern const scenario shrink_fault_scenarios[];
 /* The library's so far, on all threads. */
 long count_allocations(void);
 
-/* If set, the calling thread waits here when it next maps shared memory. */
+/* If set, the calling thread waits here twice when it next maps shared memory: to show that it has
+ * come, and to be let go. */
 extern _Thread_local pthread_barrier_t *before_sharing;
 
 /* Whether the calling thread holds any mutex. */
