@@ -81,9 +81,11 @@ static collshim_status shrink_with_peers(shrink *self, double timeout, bool allo
         take_decided(self, found, survivors);
         control->first_error.message[0] = '\0'; /* it no longer explains why this rank leaves */
     }
+    const cs_consensus *consensus = self->old->members.roll.consensus;
+    bool is_decided = consensus && consensus->outcome == CS_DECIDED;
     cs_control_hand_over(control);
     cs_control_unlock(control);
-    if (status == COLLSHIM_OK) { /* or another call may yet decide on one */
+    if (is_decided) { /* or another call may yet decide on one */
         cs_group_drop_candidates(self->old);
     }
     return status;

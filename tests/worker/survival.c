@@ -204,7 +204,9 @@ static void survive(member *self) {
 
     bool survives = outlive(&t, &self->world);
     holdings held = count_holdings();
-    CHECK(held.descriptors <= with_job.descriptors && held.shared <= with_job.shared);
+    CHECK_THAT(held.descriptors <= with_job.descriptors && held.shared <= with_job.shared,
+               "the job has grown by %ld descriptors and %ld shared mappings",
+               held.descriptors - with_job.descriptors, held.shared - with_job.shared);
     collshim_status status = collshim_group_destroy(self->world);
     CHECK_OK(survives ? status : COLLSHIM_OK);
     self->world = NULL;
