@@ -84,6 +84,8 @@ static void make_call(program *p) {
         finish(p, slot);
         trial_vary_locally(&call, collshim_group_rank(p->groups[g]));
         p->in_flight[slot] = trial_start(p->groups[g], &call);
+        /* Going on in other groups could cost a timeout in each. */
+        note(p, collshim_group_status(p->groups[g]));
     }
 }
 

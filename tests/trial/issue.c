@@ -1,7 +1,9 @@
 /* Turns a trial into calls of the public API. */
+#include "base/clock.h"
 #include "tests/trial/check.h"
 #include "tests/trial/run.h"
 
+#include <math.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
@@ -164,17 +166,19 @@ collshim_status issue_call(trial_run *run) {
 }
 
 bool trial_must_poll;
+double trial_longest_poll = INFINITY;
 
 static collshim_status await_request(trial_run *run) {
     if (run->call.completion == COMPLETION_WAIT) {
         return collshim_request_wait(run->request, 0);
     }
+    double end = cs_now() + trial_longest_poll;
     /* The call must progress with no help from this thread. */
     while (!trial_must_poll && run->call.completion == COMPLETION_CALLBACK &&
-           atomic_load(&run->callbacks) == 0) {
+           atomic_load(&run->callbacks) == 0 && cs_now() < end) {
         sched_yield();
     }
-    for (;;) {
+    while (cs_now() < end) {
         bool done = false;
         collshim_status status = collshim_request_test(run->request, &done);
         if (done || status != COLLSHIM_OK) {
@@ -182,6 +186,7 @@ static collshim_status await_request(trial_run *run) {
         }
         sched_yield();
     }
+    return collshim_request_wait(run->request, 0);
 }
 
 collshim_status await_call(trial_run *run) {

@@ -48,6 +48,10 @@ typedef struct trial {
 /* Set it where calls do not progress by themselves, so that a callback is never just waited for. */
 extern bool trial_must_poll;
 
+/* Seconds after which polling, or watching for a callback, turns into a wait. Only a wait gives a
+ * message a deadline, so set it where a peer may be stopped. */
+extern double trial_longest_poll;
+
 typedef struct trial_run trial_run;
 
 trial_run *trial_start(collshim_group *group, const trial *call);
