@@ -120,3 +120,10 @@ void cs_text_add_call(cs_text *text, const cs_summary *summary) {
     }
     cs_text_add(text, ")");
 }
+
+double cs_seconds_since(uint64_t nanoseconds) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    double seconds = (double)now.tv_sec + 1e-9 * ((double)now.tv_nsec - (double)nanoseconds);
+    return seconds > 0 ? seconds : 0;
+}

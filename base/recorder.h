@@ -61,6 +61,9 @@ void cs_recorder_end(cs_recorder *recorder, uint64_t number, collshim_status sta
 /* For a call whose beginning this thread has seen. False if the ring no longer holds it. */
 bool cs_recorder_read(const cs_recorder *recorder, uint64_t number, cs_record *record);
 
+/* Since a record's start or end. */
+double cs_seconds_since(uint64_t nanoseconds);
+
 /* Adds, for example, "all_reduce(float32, 6145, sum)". */
 void cs_text_add_call(cs_text *text, const cs_summary *summary);
 

@@ -7,6 +7,7 @@ libcore_la_SOURCES += \
 	lib/control/diagnosis.c lib/control/diagnosis.h \
 	lib/control/failure.c lib/control/failure.h \
 	lib/control/farewell.c lib/control/farewell.h \
+	lib/control/hearing.c lib/control/hearing.h \
 	lib/control/hellos.c lib/control/hellos.h \
 	lib/control/inquiries.c lib/control/inquiries.h \
 	lib/control/joining.c lib/control/joining.h \

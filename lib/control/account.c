@@ -42,13 +42,6 @@ static void end_line(account *self, const char *field, bool is_last) {
     self->listener.hear(self->listener.context, self->line, is_last);
 }
 
-static double seconds_since(uint64_t nanoseconds) {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    double seconds = (double)now.tv_sec + 1e-9 * ((double)now.tv_nsec - (double)nanoseconds);
-    return seconds > 0 ? seconds : 0;
-}
-
 static const char *words_for(const call *made, char words[FIELD_BYTES]) {
     cs_text text = cs_text_in(words, FIELD_BYTES);
     if (made->collective) {
@@ -139,7 +132,7 @@ static void tell_waits(account *self, const cs_members *group) {
     }
     if (read_latest(&group->collectives, &open) && !open.record.end) {
         choose(self, group, is_peer, COLLSHIM_ANY_SOURCE);
-        tell_wait(self, &open, seconds_since(open.record.start), words_for(&open, words));
+        tell_wait(self, &open, cs_seconds_since(open.record.start), words_for(&open, words));
     }
     uint64_t number;
     const cs_summary *transfer = self->control->messages.awaited(group->roll.messages, &number);
@@ -149,7 +142,7 @@ static void tell_waits(account *self, const cs_members *group) {
         cs_recorder_read(&group->transfers.recorder, number, &open.record);
         open.record.summary = *transfer;
         choose(self, group, is_peer, transfer->peer);
-        tell_wait(self, &open, seconds_since(open.record.start), words_for(&open, words));
+        tell_wait(self, &open, cs_seconds_since(open.record.start), words_for(&open, words));
     }
 }
 
@@ -184,7 +177,7 @@ static void tell_last_call(account *self) {
     }
     if (last.group) {
         char words[FIELD_BYTES];
-        cs_text_add(begin_line(self, "idle"), "%.0f\t", 1e3 * seconds_since(last.record.end));
+        cs_text_add(begin_line(self, "idle"), "%.0f\t", 1e3 * cs_seconds_since(last.record.end));
         add_group(self, last.group);
         end_line(self, words_for(&last, words), false);
     }

@@ -72,6 +72,10 @@ typedef struct cs_control {
         uint64_t ping; /* to the watched rank, once its lifeline has broken; else 0 */
         cs_stopwatch watch;
     } suspicion;
+    struct {
+        uint64_t ping; /* of the latest check, or 0 */
+        int peer;
+    } hearing;
     int status_socket;   /* or -1 */
     const char *backend; /* the world's, for those who ask there */
     LIST_HEAD(, cs_inquiry) inquiries;

@@ -7,6 +7,7 @@
 #include "lib/control/comparison.h"
 #include "lib/control/failure.h"
 #include "lib/control/farewell.h"
+#include "lib/control/hearing.h"
 #include "lib/control/hellos.h"
 #include "lib/control/inquiries.h"
 #include "lib/control/joining.h"
@@ -132,6 +133,7 @@ static bool check_group(cs_members *group, bool may_ping) {
 static void check_peers(cs_control *control, bool may_ping) {
     cs_channel_check_node(&control->channel);
     cs_absences_check_lifeline(control);
+    cs_hearing_check(control);
     for (cs_members *group = LIST_FIRST(&control->groups), *next; group; group = next) {
         cs_members_retain(group);
         bool unlisted = check_group(group, may_ping) && group->roll.stage == CS_LEFT;

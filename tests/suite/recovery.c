@@ -65,6 +65,10 @@ Test(survivors, salvage_past_a_stopped_rank) {
     expect_worker_passes(on_gloo, "", "salvage-past-a-stopped-rank");
 }
 
+Test(survivors, hear_ranks_that_a_stopped_one_has_tied_up) {
+    expect_worker_passes(on_gloo_across_hosts, "", "shrink-past-stopped-offers");
+}
+
 Test(survivors, tell_a_rank_that_was_still_making_the_group) {
     simulate("", 3, "", "shm", "shrink-while-one-forms");
 }

@@ -199,6 +199,7 @@ static void survive(member *self) {
     renew_world(self, 0);
     holdings with_job = count_holdings();
     trouble t = plan(self);
+    trial_longest_poll = SHORT_TIMEOUT / 4;
     int pid = getpid();
     CHECK_OK(collshim_all_gather_into_tensor(self->world, &pid, t.pids, 1, COLLSHIM_INT32, NULL));
 
@@ -260,6 +261,37 @@ static void salvage_past_a_stopped_rank(member *self) {
     CHECK(self->rank || kill(pid, SIGCONT) == 0);
 }
 
+/* Rank 1 is stopped while its urgent packets are on offer to ranks 2 and 3, which wait for it in
+ * another group. Rank 0 has no majority unless it hears them. */
+static void shrink_past_stopped_offers(member *self) {
+    int pid = getpid();
+    CHECK_OK(collshim_broadcast(self->world, &pid, 1, COLLSHIM_INT32, 1, NULL));
+    collshim_group *others = NULL;
+    if (self->rank > 0) {
+        CHECK_OK(collshim_group_create(self->world, (int[]){1, 2, 3}, 3, 0, &others));
+    }
+    collshim_group *group = doomed_copy(self);
+    collshim_group *rest = NULL;
+    sleep_for(0.2);
+    if (self->rank == 0) {
+        sleep_for(2);
+        CHECK_OK(collshim_group_shrink(group, 3, false, NULL, &rest));
+        CHECK(collshim_group_size(rest) == 1);
+        CHECK(kill(pid, SIGCONT) == 0);
+    } else if (self->rank == 1) {
+        sleep_for(0.5);
+        signal_after(SIGSTOP, 0.02);
+        CHECK_ERROR(collshim_group_shrink(group, 0, false, NULL, &rest), COLLSHIM_ERROR_LEFT_OUT,
+                    "rank 1 was left out");
+    } else {
+        signal_after(SIGCONT, 1.5);
+        raise(SIGSTOP);
+    }
+    CHECK_OK(others ? collshim_barrier(others, NULL) : COLLSHIM_OK);
+    CHECK_OK(collshim_group_destroy(self->rank ? others : rest));
+    collshim_group_destroy(group);
+}
+
 /* A shrink of one group must not keep rank 2 from trusting the deaths that it sees in another. */
 static void last_after_another_shrink(member *self) {
     collshim_group *group = doomed_copy(self);
@@ -278,6 +310,7 @@ static void last_after_another_shrink(member *self) {
 }
 
 const scenario survival_scenarios[] = {{"salvage-past-a-stopped-rank", salvage_past_a_stopped_rank},
+                                       {"shrink-past-stopped-offers", shrink_past_stopped_offers},
                                        {"last-after-another-shrink", last_after_another_shrink},
                                        {"survive", survive},
                                        {"halves", halves},
