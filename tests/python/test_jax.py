@@ -71,4 +71,5 @@ def test_errors(ranks, step, messages):
 
 def test_several_devices_in_a_process_are_refused():
     job = run("by-hand -n 2", "collectives", JAX_NUM_CPU_DEVICES=2)
-    assert len(job.failed().lines("these 2 processes have 4 CPU devices")) == 2
+    # The two tracebacks may share a line.
+    assert job.failed().output.count("these 2 processes have 4 CPU devices") == 2, job.output
