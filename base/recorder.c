@@ -5,9 +5,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-static uint64_t timestamp(const cs_recorder *recorder) {
+static uint64_t timestamp(clockid_t clock) {
     struct timespec now;
-    clock_gettime(recorder->clock, &now);
+    clock_gettime(clock, &now);
     return (uint64_t)now.tv_sec * 1000000000U + (uint64_t)now.tv_nsec;
 }
 
@@ -24,7 +24,7 @@ static uint64_t get(const _Atomic uint64_t *word) {
 void cs_recorder_begin(cs_recorder *recorder, uint64_t number, const cs_summary *summary) {
     cs_entry *entry = &recorder->entries[number % CS_RECORDS];
     put(&entry->number, number);
-    put(&entry->start, timestamp(recorder));
+    put(&entry->start, timestamp(recorder->clock));
     put(&entry->end, 0);
     size_t words = summary->detailed ? CS_SUMMARY_WORDS : CS_BRIEF_WORDS;
     for (size_t i = 0; i < words; i++) {
@@ -38,7 +38,7 @@ void cs_recorder_end(cs_recorder *recorder, uint64_t number, collshim_status sta
     cs_entry *entry = &recorder->entries[number % CS_RECORDS];
     if (get(&entry->number) == number) {
         put(&entry->status, status);
-        put(&entry->end, timestamp(recorder));
+        put(&entry->end, timestamp(recorder->clock));
     }
 }
 
@@ -122,8 +122,6 @@ void cs_text_add_call(cs_text *text, const cs_summary *summary) {
 }
 
 double cs_seconds_since(uint64_t nanoseconds) {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    double seconds = (double)now.tv_sec + 1e-9 * ((double)now.tv_nsec - (double)nanoseconds);
-    return seconds > 0 ? seconds : 0;
+    uint64_t now = timestamp(CLOCK_REALTIME);
+    return now > nanoseconds ? 1e-9 * (double)(now - nanoseconds) : 0;
 }

@@ -11,15 +11,20 @@ static bool is_old(const cs_history *history, uint64_t number) {
            cs_seconds_since(record.start) > LONG_WAIT;
 }
 
+static bool has_long_wait(const cs_members *group) {
+    if (group->roll.stage == CS_FORMING) {
+        return cs_now() - group->roll.since > LONG_WAIT;
+    }
+    uint64_t transfer;
+    return is_old(&group->collectives, cs_latest_collective(group)) ||
+           (group->control->messages.awaited(group->roll.messages, &transfer) &&
+            is_old(&group->transfers, transfer));
+}
+
 static bool waits_long(const cs_control *control) {
     const cs_members *group;
     LIST_FOREACH (group, &control->groups, roll.link) {
-        uint64_t transfer;
-        if (group->roll.stage == CS_FORMING
-                ? cs_now() - group->roll.since > LONG_WAIT
-                : is_old(&group->collectives, cs_latest_collective(group)) ||
-                      (control->messages.awaited(group->roll.messages, &transfer) &&
-                       is_old(&group->transfers, transfer))) {
+        if (has_long_wait(group)) {
             return true;
         }
     }
