@@ -52,7 +52,8 @@ def microseconds(size: int, sums: int) -> float:
     ones = np.ones((mesh.size, size // 4), "float32")
     x = jax.make_array_from_callback(ones.shape, NamedSharding(mesh, spec), ones.__getitem__)
     times = []
-    for _ in range(200 if size < 1 << 20 else 200 // sums if size < 16 << 20 else 8):
+    # Enough for the median to come after the first 20 or so, in which the heap of outputs grows.
+    for _ in range(200 if size < 1 << 20 else 200 // sums):
         start = time.perf_counter()
         result = program(x).block_until_ready()
         times.append(time.perf_counter() - start)
