@@ -199,6 +199,11 @@ collshim_status collshim_group_set_tuning(collshim_group *group, const char *tex
 /* Sets the seconds, above zero, that this rank's later waits in the group may last. */
 collshim_status collshim_group_set_timeout(collshim_group *group, double timeout);
 
+/* Makes the group's next collective #1 in messages, flight records and collshim_shrink_info. It is
+ * for a framework that has made collectives of its own to set up. Every rank calls it at the same
+ * place, with no collective pending. It sends nothing. */
+collshim_status collshim_group_restart_numbering(collshim_group *group);
+
 /* Writes this rank's flight record of the group into `folder`, which is made if it is missing.
  * NULL means the configured folder. `collshim trace` reads the records. */
 collshim_status collshim_group_write_trace(collshim_group *group, const char *folder);

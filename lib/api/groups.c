@@ -113,6 +113,12 @@ collshim_status collshim_group_set_timeout(collshim_group *group, double timeout
     return COLLSHIM_OK;
 }
 
+collshim_status collshim_group_restart_numbering(collshim_group *group) {
+    CS_TRY(cs_group_check_handle(group, "group_restart_numbering"));
+    atomic_store(&group->members.collectives.unshown, cs_latest_collective(&group->members));
+    return COLLSHIM_OK;
+}
+
 collshim_status collshim_group_write_trace(collshim_group *group, const char *folder) {
     CS_ENTER_LIBRARY();
     CS_TRY(cs_group_check_handle(group, "group_write_trace"));

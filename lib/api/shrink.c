@@ -68,7 +68,7 @@ static void take_decided(shrink *self, collshim_shrink_info *found, collshim_gro
     SLIST_REMOVE(&self->old->candidates, chosen, collshim_group, candidacy);
     *survivors = chosen;
     found->lost_count = list_ranks(members, CS_SURVIVES, false, self->ranks);
-    found->completed_on_all = decision->completed;
+    found->completed_on_all = cs_shown_number(members, decision->completed);
 }
 
 static collshim_status shrink_with_peers(shrink *self, double timeout, bool allows_minority,
@@ -119,7 +119,7 @@ static collshim_status run(collshim_group *group, double timeout, bool allows_mi
         return cs_no_memory();
     }
     end_calls(group);
-    uint64_t completed = cs_completed_collectives(members);
+    uint64_t completed = cs_shown_number(members, cs_completed_collectives(members));
     collshim_shrink_info found = {
         .lost = self.ranks, .completed_on_all = completed, .completed_here = completed};
     collshim_status status =

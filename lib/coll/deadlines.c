@@ -44,8 +44,8 @@ void cs_running_fail(cs_engine *engine, collshim_status status) {
                                          .call = "making the group",
                                          .waited = cs_running_timeout(engine)});
     } else {
-        cs_members_failf(group, status, "collective #%" PRIu64 " failed on rank %d: %s", collective,
-                         group->rank, cause.message);
+        cs_members_failf(group, status, "collective #%" PRIu64 " failed on rank %d: %s",
+                         cs_shown_number(group, collective), group->rank, cause.message);
     }
     cs_control_unlock(control);
 }

@@ -110,7 +110,8 @@ __attribute__((cold)) static void log_what_ran(const cs_engine *engine, const cs
             cs_log(CS_LOG_DEBUG,
                    "rank %d, collective #%" PRIu64
                    ", %s: the %s ran %s by %s in pieces of %zu bytes%s%s",
-                   engine->group->rank, cs_latest_collective(engine->group),
+                   engine->group->rank,
+                   cs_shown_number(engine->group, cs_latest_collective(engine->group)),
                    cs_operations[operation].name, cs_level_name(algorithm->level),
                    cs_operations[phase->work.pattern].name,
                    phase->is_eager ? "mailboxes" : algorithm->name, phase->piece, lanes,

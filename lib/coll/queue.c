@@ -106,10 +106,11 @@ static void help(cs_queue *queue, const cs_collective *collective) {
 
 static void time_out(const collshim_request *request, double timeout) {
     cs_members *group = request->group;
+    uint64_t first = atomic_load(&group->collectives.unshown) + 1;
     cs_control_lock(group->control);
     if (!cs_request_done(request)) {
         cs_diagnose(group, &(cs_trouble){.status = COLLSHIM_ERROR_TIMEOUT,
-                                         .collective = cs_max(cs_latest_collective(group), 1),
+                                         .collective = cs_max(cs_latest_collective(group), first),
                                          .waited = timeout});
     }
     cs_control_unlock(group->control);

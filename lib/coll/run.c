@@ -89,7 +89,7 @@ void cs_check_last_calls(cs_engine *engine) {
     if (cs_mail_find_difference(&engine->mail, CS_MAILBOXES) >= 0) {
         cs_running_fail(engine, COLLSHIM_ERROR_MISMATCH);
     } else if (peer >= 0) {
-        int64_t last = (int64_t)cs_latest_collective(group);
+        int64_t last = (int64_t)cs_shown_number(group, cs_latest_collective(group));
         cs_control_lock(group->control);
         cs_members_failf(group, COLLSHIM_ERROR_MISMATCH,
                          "rank %d left the group after collective #%" PRId64

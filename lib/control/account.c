@@ -45,7 +45,8 @@ static void end_line(account *self, const char *field, bool is_last) {
 static const char *words_for(const call *made, char words[FIELD_BYTES]) {
     cs_text text = cs_text_in(words, FIELD_BYTES);
     if (made->collective) {
-        cs_text_add(&text, "collective #%" PRIu64 ", ", made->collective);
+        cs_text_add(&text, "collective #%" PRIu64 ", ",
+                    cs_shown_number(made->group, made->collective));
     }
     cs_text_add_call(&text, &made->record.summary);
     return words;
@@ -115,7 +116,8 @@ static void tell_wait(account *self, const call *open, double seconds, const cha
 static bool read_latest(const cs_history *history, call *latest) {
     uint64_t number = cs_sequence_latest(&history->sequence);
     latest->collective = history == &latest->group->collectives ? number : 0;
-    return cs_recorder_read(&history->recorder, number, &latest->record);
+    return number > atomic_load(&history->unshown) &&
+           cs_recorder_read(&history->recorder, number, &latest->record);
 }
 
 static void tell_waits(account *self, const cs_members *group) {

@@ -8,7 +8,7 @@
 
 static void name_call(const cs_members *group, const cs_trouble *trouble, cs_text *text) {
     if (trouble->collective) {
-        cs_text_add(text, "collective #%" PRIu64, trouble->collective);
+        cs_text_add(text, "collective #%" PRIu64, cs_shown_number(group, trouble->collective));
     } else if (trouble->in_transfer) {
         cs_text_add(text, "rank %d's ", group->rank);
         cs_text_add_call(text, &trouble->transfer);

@@ -69,6 +69,7 @@ typedef struct cs_health {
 typedef struct cs_history {
     cs_sequence sequence;
     cs_recorder recorder;
+    _Atomic uint64_t unshown; /* the first calls, with which a framework set itself up */
 } cs_history;
 
 struct cs_members {
@@ -137,6 +138,12 @@ static inline uint64_t cs_history_begin(cs_history *history, const cs_summary *s
 
 static inline uint64_t cs_latest_collective(const cs_members *group) {
     return cs_sequence_latest(&group->collectives.sequence);
+}
+
+/* The number by which the program knows that collective: 0 for one of the framework's own. */
+static inline uint64_t cs_shown_number(const cs_members *group, uint64_t collective) {
+    uint64_t unshown = atomic_load(&group->collectives.unshown);
+    return collective > unshown ? collective - unshown : 0;
 }
 
 static inline collshim_status cs_members_failure(const cs_members *group) {

@@ -28,8 +28,9 @@ typedef struct cs_roll_call {
     reply *replies;
 } cs_roll_call;
 
-static void add_numbered_call(cs_text *text, uint64_t number, const cs_record *record) {
-    cs_text_add(text, "#%" PRIu64 ", ", number);
+static void add_numbered_call(cs_text *text, const cs_members *group, uint64_t number,
+                              const cs_record *record) {
+    cs_text_add(text, "#%" PRIu64 ", ", cs_shown_number(group, number));
     cs_text_add_call(text, &record->summary);
 }
 
@@ -40,7 +41,7 @@ static bool add_open_call(cs_text *text, const cs_members *asked, const cs_membe
     const cs_summary *transfer = group->control->messages.awaited(group->roll.messages, &unused);
     if (cs_recorder_read(&group->collectives.recorder, latest, &record) && !record.end) {
         cs_text_add(text, "waiting in collective ");
-        add_numbered_call(text, latest, &record);
+        add_numbered_call(text, group, latest, &record);
     } else if (transfer) {
         cs_text_add(text, "waiting in ");
         cs_text_add_call(text, transfer);
@@ -68,9 +69,10 @@ static void add_activity(cs_text *text, const cs_members *asked) {
     cs_record record;
     uint64_t latest = cs_latest_collective(asked);
     cs_text_add(text, "busy outside collshim");
-    if (cs_recorder_read(&asked->collectives.recorder, latest, &record)) {
+    if (cs_shown_number(asked, latest) &&
+        cs_recorder_read(&asked->collectives.recorder, latest, &record)) {
         cs_text_add(text, " since collective ");
-        add_numbered_call(text, latest, &record);
+        add_numbered_call(text, asked, latest, &record);
     }
 }
 

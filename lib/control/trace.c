@@ -23,17 +23,18 @@ static void end_line(FILE *file, const char *text) {
 
 static void write_records(FILE *file, const char *kind, const cs_history *history) {
     uint64_t latest = cs_sequence_latest(&history->sequence);
+    uint64_t unshown = atomic_load(&history->unshown);
     for (uint64_t number = latest > CS_RECORDS ? latest - CS_RECORDS + 1 : 1; number <= latest;
          number++) {
         cs_record record;
-        if (!cs_recorder_read(&history->recorder, number, &record)) {
+        if (number <= unshown || !cs_recorder_read(&history->recorder, number, &record)) {
             continue;
         }
         char call[512];
         cs_text text = cs_text_in(call, sizeof call);
         cs_text_add_call(&text, &record.summary);
         fprintf(file, "%s\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64 "\t%s\t%016" PRIx64 "\t", kind,
-                number, record.start, record.end,
+                number - unshown, record.start, record.end,
                 record.end ? collshim_status_name(record.status) : "pending",
                 record.summary.signature);
         end_line(file, call);

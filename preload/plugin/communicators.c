@@ -41,7 +41,8 @@ static collshim_status adopt(communicator *comm, collshim_group *group) {
     comm->over_gloo = strstr(info.name, "gloo");
     comm->tensors = allocate(2 * (size_t)comm->size, sizeof *comm->tensors);
     comm->group = group;
-    return collshim_group_make_eager(group);
+    collshim_status status = collshim_group_make_eager(group);
+    return status == COLLSHIM_OK ? collshim_group_restart_numbering(group) : status;
 }
 
 static collshim_status drop_group(communicator *comm) {

@@ -106,6 +106,7 @@ PROTOTYPES = {
     "group_shrink": "i pdbpp",
     "group_salvage": "i ppidp",
     "group_make_eager": "i p",
+    "group_restart_numbering": "i p",
     "group_set_timeout": "i pd",
     "group_write_trace": "i ps",
     "group_rank": "i p",

@@ -57,7 +57,11 @@ def test_a_mesh_of_some_processes_may_compute_but_not_communicate():
         (
             2,
             "mismatch",
-            ["rank 0 called all_reduce(float32, 3, sum)", "all_reduce(float32, 4, sum)"],
+            [
+                "collective #1 differs",
+                "rank 0 called all_reduce(float32, 3, sum)",
+                "all_reduce(float32, 4, sum)",
+            ],
         ),
         (2, "exception", ["rank 1 aborted the group: uncaught ValueError: no more data"]),
         (2, "early_exit", ["rank 1 has left"]),

@@ -57,6 +57,7 @@ def test_errors_go_through_the_handler(mpi):
     told = job.lines(" got from ")
     assert len(told) == 4, job.output
     assert all("rank 0 called MPI_Barrier()" in line for line in told)
+    assert all("collective #1 differs" in line for line in told)
     assert len(job.lines("collshim: ")) == 2
 
 

@@ -63,6 +63,18 @@ def test_rank_that_ends_is_named(launch, ending, verdict):
     jobs.run(f'{launch} python "$ranks/ending.py" {ending}').failed().says(verdict)
 
 
+@pytest.mark.parametrize("launch", ["mpirun -n 2", "by-hand -n 2"], ids=["no-store", "store"])
+def test_the_programs_first_collective_is_number_1(launch, tmp_path):
+    script = (
+        "import torch, torch.distributed as dist\n"
+        "dist.init_process_group('collshim')\n"
+        "dist.all_reduce(torch.ones(1 + dist.get_rank()))"
+    )
+    job = jobs.run(f'{launch} python -c "$script"', script=script, COLLSHIM_TRACE_DIR=tmp_path)
+    job.failed().says("collective #1 differs")
+    jobs.run('collshim trace "$folder"', folder=tmp_path).says("The ranks part at collective #1:")
+
+
 def test_failure_of_dropped_work_is_logged():
     script = (
         "import time, torch, torch.distributed as dist, collshim.torch\n"

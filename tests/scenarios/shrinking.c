@@ -36,6 +36,21 @@ static void after_a_mismatch(member *self) {
     use_and_destroy(group);
 }
 
+static void after_numbering_restarts(member *self) {
+    collshim_group *group = doomed_copy(self);
+    CHECK_OK(collshim_barrier(group, NULL));
+    CHECK_OK(collshim_group_restart_numbering(group));
+    CHECK_OK(collshim_barrier(group, NULL));
+    CHECK_OK(collshim_barrier(self->world, NULL));
+    CHECK_ERROR(trial_try(group, &(trial){.count = self->rank == 1 ? 5 : 4}),
+                COLLSHIM_ERROR_MISMATCH, "^collective #2 differs");
+    collshim_shrink_info info;
+    collshim_group *survivors = shrink(group, 0, &info);
+    CHECK(info.completed_on_all == 1 && info.completed_here == 1);
+    collshim_group_destroy(group);
+    CHECK_OK(collshim_group_destroy(survivors));
+}
+
 /* The rank that the others timed out on comes to the shrink, and is waited for. */
 static void after_a_timeout(member *self) {
     collshim_group *group = doomed_copy(self);
@@ -177,6 +192,7 @@ static void salvage(member *self) {
 }
 
 const scenario shrink_scenarios[] = {{"shrink-after-mismatch", after_a_mismatch},
+                                     {"shrink-after-numbering-restarts", after_numbering_restarts},
                                      {"shrink-after-timeout", after_a_timeout},
                                      {"shrink-without-late-rank", without_a_late_rank},
                                      {"shrink-after-others-left", after_all_others_left},

@@ -5,7 +5,7 @@
 
 #define NOBODY_DIES                                                                                \
     "shrink-after-mismatch shrink-after-timeout shrink-after-others-left "                         \
-    "shrink-with-calls-pending shrink-with-bad-arguments salvage"
+    "shrink-with-calls-pending shrink-with-bad-arguments shrink-after-numbering-restarts salvage"
 
 /* docs/testing.md has the command for all pairs on 4 and 5 ranks. */
 Test(consensus, holds_with_a_fault_at_each_step) {

@@ -88,6 +88,7 @@ def coordinator_address(world: Group, wrapper: ctypes.CDLL) -> Iterator[str]:
             holder.bind((host.value.decode(), 0))
             ENDPOINT.pack_into(message, 0, host.value, holder.getsockname()[1])
         world.broadcast(message, root=0)
+        world._call("group_restart_numbering")
         padded, port = ENDPOINT.unpack(message)
         name = padded.rstrip(b"\0").decode()
         yield f"[{name}]:{port}" if ":" in name else f"{name}:{port}"

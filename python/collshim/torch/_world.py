@@ -63,6 +63,7 @@ def meet_in_store(store: dist.Store, rank: int, size: int, timeout: timedelta) -
         raise
     if over_store.round > 0:
         world.barrier().wait()  # rank 0 may hold the store, and must outlast its readers
+    restart_numbering(world)
     return world
 
 
@@ -83,7 +84,12 @@ def meet_without_store(rank: int, size: int, timeout: timedelta) -> tuple[Backen
         info = query_group(adapter().handle(address_of(world)))
         address = "127.0.0.1" if info.nodes == 1 else address_for_store(world, info.timeout)
         store = open_store(exchange_over(world), rank, address, info.timeout)
+    restart_numbering(world)
     return world, store
+
+
+def restart_numbering(world: Backend) -> None:
+    check(library().collshim_group_restart_numbering(adapter().handle(address_of(world))))
 
 
 def address_for_store(world: Backend, timeout: float) -> str:
