@@ -33,7 +33,7 @@ extern "C" {
 #endif
 
 #define COLLSHIM_VERSION_MAJOR 0
-#define COLLSHIM_VERSION_MINOR 1
+#define COLLSHIM_VERSION_MINOR 2
 #define COLLSHIM_VERSION_PATCH 0
 
 /* Past a limit a call is refused at once with COLLSHIM_ERROR_LIMIT. */

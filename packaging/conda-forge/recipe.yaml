@@ -3,7 +3,7 @@
 schema_version: 1
 
 context:
-  version: "0.1.0"
+  version: "0.2.0"
 
 recipe:
   name: collshim

@@ -13,12 +13,12 @@ class Collshim(AutotoolsPackage):
     """A C library of collectives for CPU clusters. It uses shared memory inside a node, and MPI or
     Gloo between nodes."""
 
-    url = f"file://{Path.cwd()}/collshim-0.1.0.tar.gz"
+    url = f"file://{Path.cwd()}/collshim-0.2.0.tar.gz"
     manual_download = True
 
     license("MIT")
 
-    version("0.1.0")
+    version("0.2.0")
 
     variant("mpi", default=True, description="Record an MPI to load, rather than look for one")
     variant("gloo", default=False, description="Span nodes without MPI, over libgloo")

@@ -9,7 +9,7 @@ from ._library import Error
 from ._queries import Capability, GroupInfo, query_capability
 from ._request import Request
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Capability",
