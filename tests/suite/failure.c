@@ -246,3 +246,12 @@ static void idle_rank(platform where) {
     expect_worker_passes(where, "", "idle:5000");
 }
 TEST_ON_ONE_HOST(idle_rank)
+
+Test(mismatches, the_example_names_both_calls_on_each_rank) {
+    job_result job = job_run("mpirun -n 2 examples/mismatch");
+    job_expect_success(&job);
+    job_expect_lines(&job,
+                     "^rank [01]: collective #1 differs between ranks: rank 0 called "
+                     "reduce\\(int64, 1, .*rank 1 called all_reduce\\(float32, 1000, sum\\)",
+                     2);
+}
