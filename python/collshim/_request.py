@@ -28,7 +28,11 @@ class Request:
         self._operands = None
 
     def test(self) -> bool:
-        """Whether the call has completed; raises its error if it failed. Never blocks."""
+        """Whether the call has completed; raises its error if it failed.
+
+        It does not wait for the call. On finding that a peer is gone, it may take a few seconds
+        to ask the other ranks what happened.
+        """
         done, status = self._poll()
         check(status)
         return done
