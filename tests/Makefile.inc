@@ -2,7 +2,7 @@
 # need no Criterion.
 AM_TESTS_ENVIRONMENT = export CRITERION_JOBS=$${CRITERION_JOBS:-1};
 EXTRA_DIST += tests/support/algorithms tests/support/environment.sh tests/support/planned \
-	tests/inject-faults tests/other-mpi tests/sanitize tests/survive-faults
+	tests/inject-faults tests/long tests/other-mpi tests/sanitize tests/survive-faults
 
 check_LTLIBRARIES += tests/support/libreference.la
 tests_support_libreference_la_SOURCES = tests/support/reference.c tests/support/reference.h
