@@ -96,6 +96,8 @@ static void live_groups(member *self) {
     long descriptors = count_descriptors();
     long mappings = count_mappings();
     long resident = process_status("VmRSS");
+    long tables = process_status("VmPTE");
+    long space = process_status("VmSize");
     for (int i = 1; i < count; i++) {
         groups[i] = copy_of(self->world);
         use(self, groups[i], i);
@@ -107,6 +109,11 @@ static void live_groups(member *self) {
     mappings = count_mappings() - mappings;
     CHECK_THAT(mappings <= 6L * count, "%ld more mappings", mappings);
     resident = (process_status("VmRSS") - resident) / count;
+    dprintf(STDOUT_FILENO,
+            "rank %d: a group has %ld KiB resident, %ld KiB of page tables, %ld KiB of address "
+            "space and %.1f mappings\n",
+            self->rank, resident, (process_status("VmPTE") - tables) / count,
+            (process_status("VmSize") - space) / count, (double)mappings / count);
     CHECK_THAT(resident <= 128, "a group takes %ld KiB", resident);
     check_fork();
 
