@@ -5,6 +5,7 @@
 
 #include <stdatomic.h>
 #include <stdio.h>
+#include <unistd.h>
 
 static _Atomic cs_log_level threshold = CS_LOG_WARN;
 
@@ -22,5 +23,6 @@ void cs_log(cs_log_level level, const char *format, ...) {
     va_start(arguments, format);
     cs_text_add_list(&text, format, arguments);
     va_end(arguments);
-    fprintf(stderr, "collshim: %s\n", line);
+    /* fprintf() would write it in pieces, between which other ranks' lines get in. */
+    dprintf(STDERR_FILENO, "collshim: %s\n", line);
 }

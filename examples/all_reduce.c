@@ -8,6 +8,7 @@ static int fail(void) {
 }
 
 int main(void) {
+    setvbuf(stderr, NULL, _IOLBF, BUFSIZ); /* or the ranks' lines may mix */
     collshim_group *world;
     if (collshim_init(NULL, &world) != COLLSHIM_OK) {
         return fail();

@@ -11,6 +11,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define EXPORT __attribute__((visibility("default")))
 
@@ -50,7 +51,8 @@ static void look_behind(const void *caller) {
 
 static int go_on(mpi_routine routine, const char *name, void **words) {
     if (!routine) {
-        fprintf(stderr, "collshim: the program calls a form of MPI_%s that its MPI lacks\n", name);
+        dprintf(STDERR_FILENO, "collshim: the program calls a form of MPI_%s that its MPI lacks\n",
+                name);
         abort();
     }
     return call_with_words(routine, words);

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static char folder[PATH_MAX];
 
@@ -66,7 +67,7 @@ static void *load(const char *file, const char *symbol) {
     void *library = dlopen(path, RTLD_NOW);
     void *found = library ? dlsym(library, symbol) : NULL;
     if (!found) {
-        fprintf(stderr, "collshim: %s. Install collshim again.\n", dlerror());
+        dprintf(STDERR_FILENO, "collshim: %s. Install collshim again.\n", dlerror());
     }
     return found;
 }
@@ -80,11 +81,11 @@ const preload_plugin *load_plugin(void) {
         return NULL;
     }
     if (query(&info) != COLLSHIM_OK) {
-        fprintf(stderr, "collshim: %s\n", error());
+        dprintf(STDERR_FILENO, "collshim: %s\n", error());
         return NULL;
     }
     if (strcmp(info.mpi_abi, "none") == 0) {
-        fprintf(stderr, "collshim: cannot serve this program's MPI: %s\n", info.mpi_reason);
+        dprintf(STDERR_FILENO, "collshim: cannot serve this program's MPI: %s\n", info.mpi_reason);
         return NULL;
     }
     /* The plug-in finds MPI among the global symbols. */

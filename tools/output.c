@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 void complain(const char *format, ...) {
     char line[4096];
@@ -12,7 +13,7 @@ void complain(const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
-    fprintf(stderr, "collshim: %s\n", line);
+    dprintf(STDERR_FILENO, "collshim: %s\n", line);
 }
 
 int refuse_argument(const char *command, const char *argument) {

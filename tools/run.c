@@ -34,7 +34,8 @@ int run_command(int argc, char **argv) {
         memcpy(command + python_words, argv, (size_t)argc * sizeof *argv);
         execvp(command[0], command);
     }
-    fprintf(stderr, "collshim: `run` cannot start python3: %s. For an MPI program, add --mpi.\n",
+    dprintf(STDERR_FILENO,
+            "collshim: `run` cannot start python3: %s. For an MPI program, add --mpi.\n",
             strerror(errno));
     free(command);
     return EXIT_NOT_FOUND;

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 /* MPI has few codes to give, so there is one, with the latest message. */
 static int code_for(const char *routine, const char *message) {
@@ -20,7 +21,7 @@ static int code_for(const char *routine, const char *message) {
     }
     /* Many programs ignore what MPI returns, and every later call gets the same error. */
     if (strcmp(text, latest) != 0) {
-        fprintf(stderr, "collshim: %s: %s\n", routine, message);
+        dprintf(STDERR_FILENO, "collshim: %s: %s\n", routine, message);
         memcpy(latest, text, sizeof latest);
         if (code != MPI_ERR_OTHER) {
             PMPI_Add_error_string(code, text);

@@ -36,6 +36,7 @@ tests_launch_test_launch_SOURCES = \
 	tests/launch/info.c \
 	tests/launch/launchers.c \
 	tests/launch/layers.c \
+	tests/launch/log.c \
 	tests/launch/needs.h \
 	tests/launch/networks.c \
 	tests/launch/plan.c \
