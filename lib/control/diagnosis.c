@@ -5,6 +5,7 @@
 #include "lib/control/roll_call.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 static void name_call(const cs_members *group, const cs_trouble *trouble, cs_text *text) {
     if (trouble->collective) {
@@ -57,14 +58,18 @@ void cs_diagnose(cs_members *group, const cs_trouble *trouble) {
     cs_text text = cs_text_in(message, sizeof message);
     const char *verb = " cannot finish";
     const char *advice = NULL;
+    char on_timeout[100];
     if (trouble->status == COLLSHIM_ERROR_MISMATCH) {
         verb = " differs between ranks";
         advice = "Every rank must make the same calls in the same order.";
     } else if (trouble->status == COLLSHIM_ERROR_TIMEOUT) {
-        /* Programs search errors for "Timed out waiting 5ms", "timed out" or "timeout". */
+        /* Programs search errors for "Timed out waiting 5ms", "timed out after" or "timeout". */
         cs_text_add(&text, "Timed out waiting %.10gms for ", trouble->waited * 1000);
         verb = "";
-        advice = "If it timed out because a rank is slow, raise the timeout.";
+        snprintf(on_timeout, sizeof on_timeout,
+                 "It timed out after %g s; if a rank is only slow, raise the timeout.",
+                 trouble->waited);
+        advice = on_timeout;
     }
     name_call(group, trouble, &text);
     cs_text_add(&text, "%s: %s.", verb, answers);
