@@ -63,6 +63,8 @@ def build(sources: Path, destination: Path) -> None:
     names_mpi = os.environ.get("MPICC") or "mpi" in Path(compiler).name
     options = ["--disable-dependency-tracking", *([] if names_mpi else ["--without-mpi"])]
     options += ["--prefix=/usr", "--libdir=/usr/lib"]  # a site's defaults may choose lib64
+    if "CFLAGS" not in os.environ:
+        options.append("CFLAGS=-O2")  # without the default's -g, which would only be stripped
     run(["./configure", *options], sources)
     # The quoting carries $ORIGIN through make and the shell.
     ldflags = os.environ.get("LDFLAGS", "") + " -Wl,-rpath,'$$ORIGIN/../lib'"
