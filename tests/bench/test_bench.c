@@ -32,7 +32,6 @@ Test(bench, runs_with_no_mpi_job) {
 }
 
 Test(bench, runs_under_mpirun_with_no_mpi) {
-    job_scratch();
     job_result job =
         job_run("COLLSHIM_MPI=none COLLSHIM_RENDEZVOUS_DIR=$scratch mpirun -n 2 " BENCH "-e 16");
     job_expect_success(&job);
@@ -63,7 +62,6 @@ Test(bench, the_rival_is_mpich_under_its_launcher) {
 }
 
 Test(bench, a_missing_plug_in_for_mpi_is_named) {
-    job_scratch();
     job_result job = job_run("cp .libs/libcollshim.so.0 .libs/libcollshim-mpi-*.so $scratch && "
                              "LD_PRELOAD=$scratch/libcollshim.so.0 mpirun -n 1 " BENCH);
     job_expect_failure(&job);
@@ -72,7 +70,6 @@ Test(bench, a_missing_plug_in_for_mpi_is_named) {
 
 Test(bench, a_rival_plug_in_that_links_mpi_shares_the_job) {
     job_require_program("mpicc.openmpi");
-    job_scratch();
     job_result job =
         job_run("mpicc.openmpi -shared -fPIC -I$srcdir -I$srcdir/include -o $scratch/rival.so "
                 "$srcdir/tests/bench/rival.c && "
@@ -126,7 +123,6 @@ Test(bench, sizes_names_and_roots_mean_what_they_do_in_nccl_tests) {
         {"./build/alltoall_perf sendrecv_perf", "operation", "all_to_all_single sendrecv"},
     };
     job_require_program("jq");
-    job_scratch();
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         job_result job = job_run("by-hand -n 2 " BENCH "-e 16 %s -J $scratch/out && "
                                  "jq '.rows[].%s' $scratch/out | xargs",
@@ -162,7 +158,6 @@ Test(bench, calls_that_outlast_the_timeout_fail_the_run) {
 
 Test(bench, an_eager_group_and_threads_are_verified_and_reported) {
     job_require_program("jq");
-    job_scratch();
     job_result job =
         job_run("mpirun -n 2 " BENCH "broadcast,gather -b 64 -e 4M -f 64K --eager --threads 2 "
                 "--against single -J $scratch/out && "
@@ -181,7 +176,6 @@ Test(bench, a_wrong_result_fails_the_run) {
 
 Test(bench, writes_json) {
     job_require_program("jq");
-    job_scratch();
     job_result job = job_run(
         "mpirun -n 2 " BENCH "broadcast -r 1 -e 64 --against mpi,floor,link -J $scratch/out && "
         "jq -c '[.version, (.rows[1] | .bytes, .fixed_root, (.results | keys[]))]' $scratch/out");

@@ -40,7 +40,6 @@ Test(any_mpi, mpich_is_found_by_its_launcher) {
 static void serves_the_programs_own(mpi wanted, mpi other) {
     require_mpi(wanted);
     job_require_program(wanted.compiler);
-    job_scratch();
     job_result job =
         job_run("%s -I\"$srcdir/include\" \"$srcdir/tests/launch/communicator.c\" -L.libs "
                 "-Wl,-rpath,\"$PWD/.libs\" -lcollshim -o \"$scratch/program\" && "
@@ -90,7 +89,6 @@ static mpi other_than_default(void) {
 
 Test(any_mpi, another_than_the_default_is_loaded_for_its_launcher) {
     require_mpi(other_than_default());
-    job_scratch();
     job_result job =
         job_run("COLLSHIM_LOG=info COLLSHIM_RENDEZVOUS_DIR=$scratch %s -n 2 examples/all_reduce",
                 other_than_default().launcher);
@@ -99,7 +97,6 @@ Test(any_mpi, another_than_the_default_is_loaded_for_its_launcher) {
 }
 
 Test(any_mpi, one_with_no_plug_in_stops_only_a_job_that_needs_it) {
-    job_scratch();
     const char *bare =
         "cp .libs/libcollshim.so.0 \"$scratch\" && export LD_LIBRARY_PATH=$scratch &&";
     job_result job =
@@ -136,7 +133,6 @@ Test(any_mpi, loading_one_leaves_the_signal_handlers_alone) {
 }
 
 Test(any_mpi, none_starts_no_mpi_and_never_runs_alone) {
-    job_scratch();
     job_result job = job_run("COLLSHIM_MPI=None mpirun -n 2 examples/all_reduce");
     job_expect_failure(&job);
     job_expect_output(&job, "cannot find its peers.*No MPI is in use: COLLSHIM_MPI is none");

@@ -4,6 +4,7 @@
 
 #include <criterion/criterion.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -31,6 +32,8 @@ static collshim_status discover(const char *assignments, collshim_config config,
                                 cs_launch *launch) {
     cs_settings settings;
     CS_TRY(read_settings(assignments, config, &settings));
+    /* These launchers have no server, and PMIx would search all of /tmp for another's. */
+    setenv("TMPDIR", "/dev/null", 1);
     return cs_launch_discover(&config, &settings, mpi, launch);
 }
 

@@ -76,7 +76,6 @@ Test(doctor, names_the_launchers_flag_where_ranks_alternate_between_packages) {
                           ? "Fix: mpirun --map-by slot:PE=1 --bind-to core; .*order = topology"
                           : "Fix: mpiexec -bind-to core:1 .*I_MPI_PIN_ORDER.*order = topology");
 
-    job_scratch();
     job = job_run("printf 'collshim-tuning = 1\\norder = topology\\nend' >$scratch/t && " PLAIN
                   "COLLSHIM_TUNING=$scratch/t by-hand -n 3 %s " DOCTOR,
                   alternating);

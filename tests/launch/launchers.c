@@ -24,7 +24,6 @@ static const char *slurm_plugin(void) {
 /* Returns the batch job's output. sbatch --wait would look only every ten seconds. */
 static job_result submit(const char *arguments) {
     require_slurm();
-    job_scratch();
     return job_run("PATH=$PWD/tools:$PATH SLURM_MPI_TYPE=%s with-slurm sh -ec '"
                    "sbatch --output=\"$scratch/output\" %s; "
                    "while [ -n \"$(squeue --noheader)\" ]; do sleep 0.2; done; "
@@ -77,7 +76,6 @@ Test(launchers, a_job_of_one_gives_a_communicator) {
 Test(launchers, slurm_on_two_nodes_with_names_of_its_own) {
     require_slurm();
     require_libgloo();
-    job_scratch();
     job_result job = job_run(
         "NODE_PREFIX=cn two-node-slurm \"$srcdir/tests/launch/slurm-cases\" %s", slurm_plugin());
     job_expect_success(&job);
@@ -97,7 +95,6 @@ Test(launchers, variables_set_by_hand) {
 }
 
 Test(launchers, variables_and_a_shared_folder) {
-    job_scratch();
     job_result job =
         job_run("COLLSHIM_RENDEZVOUS_DIR=$scratch/meet by-hand -n 3 env -u MASTER_ADDR " PROGRAM
                 " && rmdir \"$scratch/meet\"");
@@ -111,8 +108,8 @@ Test(launchers, variables_win_inside_mpirun) {
 
 /* Process 0 keeps its number, and the others swap theirs. */
 Test(launchers, variables_renumber_an_mpi_job) {
-    job_result job = job_run("COLLSHIM_BACKEND=mpi WORLD_SIZE=3 mpirun -n 1 env RANK=0 " PROGRAM
-                             " : -n 1 env RANK=2 " PROGRAM " : -n 1 env RANK=1 " PROGRAM);
+    job_result job = job_run("COLLSHIM_BACKEND=mpi WORLD_SIZE=3 mpirun -n 3 sh -c "
+                             "'RANK=$((2 * ${PMIX_RANK:-$PMI_RANK} %% 3)) exec " PROGRAM "'");
     expect_job_of(&job, 3);
 }
 
@@ -134,8 +131,8 @@ Test(launchers, a_mock_inside_a_real_job_draws_a_warning) {
 }
 
 Test(launchers, a_rank_that_is_late_to_start_mpi_draws_a_warning) {
-    job_result job = job_run("COLLSHIM_WARN_AFTER=1 mpirun -n 1 " PROGRAM
-                             " : -n 1 sh -c 'sleep 3; exec " PROGRAM "'");
+    job_result job = job_run("COLLSHIM_WARN_AFTER=1 mpirun -n 2 sh -c "
+                             "'sleep $((3 * ${PMIX_RANK:-$PMI_RANK})); exec " PROGRAM "'");
     job_expect_success(&job);
     job_expect_output(&job, "^collshim: init is still waiting after 1 s");
 }
@@ -203,7 +200,6 @@ Test(launchers, another_mpis_launcher_is_refused_or_makes_a_real_job) {
     job_expect_output(&job, "belongs to another MPI.*MASTER_ADDR");
     job_expect_lines(&job, "the sum is", 0);
 
-    job_scratch();
     job = job_run("COLLSHIM_RENDEZVOUS_DIR=$scratch %s -n 2 " PROGRAM, foreign);
     expect_job_of(&job, 2);
 }

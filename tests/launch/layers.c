@@ -2,7 +2,6 @@
 #include "tests/launch/needs.h"
 
 static job_result check_after(const char *change) {
-    job_scratch();
     return job_run(
         "cd \"$srcdir\" && cp -r base fallback include lib python tools \"$scratch\" && cd "
         "\"$scratch\" && "

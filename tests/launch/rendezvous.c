@@ -12,12 +12,6 @@
 
 static const char *const media[] = {"", IN_FOLDER};
 
-static void make_scratch(void) {
-    job_scratch();
-}
-
-TestSuite(rendezvous, .init = make_scratch);
-
 Test(rendezvous, ranks_meet_again_and_again) {
     for (int i = 0; i < 2; i++) {
         job_result job = job_run("%s by-hand -n 5 " MEET " 10", media[i]);

@@ -62,7 +62,6 @@ Test(stages, shm_and_gloo_leave_mpi_to_a_later_program) {
 }
 
 Test(stages, a_wrapper_may_close_the_managers_socket) {
-    job_scratch();
     job_result job = job_run("COLLSHIM_MPI=libmpich.so.12 COLLSHIM_RENDEZVOUS_DIR=$scratch "
                              "mpiexec.hydra -n 2 bash -c '" PROGRAM " {PMI_FD}>&-; exit'");
     job_expect_success(&job);

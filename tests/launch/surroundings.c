@@ -40,7 +40,6 @@ Test(surroundings, hosts_with_one_name_share_no_memory) {
 Test(surroundings, host_names_that_resolve_to_loopback_do_no_harm) {
     job_require_root();
     require_libgloo();
-    job_scratch();
     const char *ways[] = {"", "COLLSHIM_RENDEZVOUS_DIR=$scratch env -u MASTER_ADDR"};
     for (int i = 0; i < 2; i++) {
         job_result job =

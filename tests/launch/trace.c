@@ -7,7 +7,6 @@
 #define RECORD(rank) "\"$scratch\"/collshim-00c0ffee12345678-rank" #rank ".trace"
 
 static void copy_the_records(void) {
-    job_scratch();
     job_result job = job_run("install -m 644 \"$srcdir\"/tests/launch/traces-v1/* \"$scratch\"");
     job_expect_success(&job);
 }

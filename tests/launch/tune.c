@@ -5,7 +5,6 @@
 #define TUNE "tools/collshim tune "
 
 Test(tune, shows_progress_and_writes_a_file_that_a_job_takes) {
-    job_scratch();
     job_result job =
         job_run("export COLLSHIM_THREADS=1 COLLSHIM_TUNING=$scratch/t; mpirun -n 2 " TUNE
                 "-o $scratch/t --up-to 128 && cat $scratch/t && ls $scratch && "
@@ -21,7 +20,6 @@ Test(tune, shows_progress_and_writes_a_file_that_a_job_takes) {
 #define RIGGED "by-hand -n 2 tests/launch/rigged_tune -o $scratch/t --only gather --up-to 1K"
 
 Test(tune, writes_the_winners_with_their_sizes_and_gains) {
-    job_scratch();
     job_result job = job_run(RIGGED " && cat $scratch/t && for size in 64 128 256 512 1K 2K; do "
                                     "COLLSHIM_TUNING=$scratch/t tools/collshim plan gather $size; "
                                     "done | grep -o '[a-z]*_slots\\|pair_copy' | xargs");
@@ -34,7 +32,6 @@ Test(tune, writes_the_winners_with_their_sizes_and_gains) {
 
 Test(tune, writes_nothing_if_a_result_is_wrong) {
     const char *cases[][2] = {{"all", "auto"}, {"one", "rank_slots"}};
-    job_scratch();
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         job_result job =
             job_run("echo old >$scratch/t; RIG=%s " RIGGED " || cat $scratch/*", cases[i][0]);
@@ -49,7 +46,6 @@ Test(tune, writes_nothing_if_a_result_is_wrong) {
 
 /* The debug log has a line for each call, so only the distinct ones are kept. */
 static job_result plans_tried(const char *launch, const char *options) {
-    job_scratch();
     job_result job = job_run("COLLSHIM_LOG=debug %s " TUNE "-o $scratch/t %s >$scratch/log 2>&1 && "
                              "grep -o 'the [a-z]* ran .*' $scratch/log | "
                              "sed 's/ in pieces of [0-9]* bytes//' | sort -u",
@@ -94,7 +90,6 @@ Test(tune, refuses_a_path_before_it_times_anything) {
     const char *cases[][2] = {{"$scratch/none/t", "cannot write \".*\": No such file"},
                               {"$scratch", "which is a folder"},
                               {"$scratch/pipe", "which is no regular file"}};
-    job_scratch();
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         job_result job =
             job_run("[ -p $scratch/pipe ] || mkfifo $scratch/pipe; by-hand -n 2 " TUNE "-o %s",
@@ -106,7 +101,6 @@ Test(tune, refuses_a_path_before_it_times_anything) {
 }
 
 Test(tune, keeps_the_old_file_if_it_fails) {
-    job_scratch();
     job_result job = job_run("echo old >$scratch/t; by-hand -n 2 sh -c '[ $RANK = 0 ] || "
                              "stop=\"timeout -s KILL 1\"; $stop " TUNE "-o $scratch/t'; "
                              "echo status $?; tail -v $scratch/*");
@@ -124,7 +118,6 @@ Test(tune, keeps_the_old_file_on_a_full_disk) {
 }
 
 Test(tune, replaces_the_file_behind_a_link_and_keeps_its_mode) {
-    job_scratch();
     job_result job =
         job_run("(cd $scratch; echo old >t; chmod 640 t; ln -s t link); by-hand -n 2 " TUNE
                 "-o $scratch/link --only gather --up-to 64 --order Topology && "

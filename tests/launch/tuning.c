@@ -120,7 +120,6 @@ Test(tuning, names_what_is_wrong_with_the_file) {
         {"(echo collshim-tuning=1; yes gather=auto | head -n 65; echo end) >t",
          "line 66, is one too many for gather"},
     };
-    job_scratch();
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         job_result job = job_run("(cd $scratch; rm -rf t; %s); " TUNED SUMS, cases[i][0]);
         job_expect_failure(&job);

@@ -80,7 +80,8 @@ def test_a_new_communicator_is_checked_on_request():
 
 def test_a_rank_that_is_not_preloaded():
     program = f"{build('mismatch.c')} barrier"
-    job = jobs.run(f"mpirun -n 1 {RUN} {program} : -n 1 {program}", COLLSHIM_TIMEOUT=1)
+    each = f"[ $PMIX_RANK = 1 ] && exec {program}; exec {RUN} {program}"
+    job = jobs.run('mpirun -n 2 sh -c "$each"', each=each, COLLSHIM_TIMEOUT=1)
     job.failed().says("not every rank of the MPI job runs under `collshim run --mpi`")
 
 

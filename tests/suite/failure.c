@@ -209,7 +209,6 @@ Test(injected_faults, one_of_each_kind) {
 /* ---- Flight records -------------------------------------------------------------------------- */
 
 static void flight_records(platform where) {
-    job_scratch();
     where = with_ranks(where, 2);
     expect_passes_then_ends(where, "COLLSHIM_TRACE_DIR=\"$scratch/new folder\"",
                             "dense:100 late-mismatch");

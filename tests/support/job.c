@@ -136,6 +136,7 @@ static __attribute__((format(printf, 2, 0))) job_result run(double seconds, cons
     vdprintf(command, format, arguments);
     job_result job = {.command = map_text(command)};
 
+    job_scratch();
     int output = open_text();
     double start = now();
     prctl(PR_SET_CHILD_SUBREAPER, 1);
