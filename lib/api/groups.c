@@ -115,6 +115,10 @@ collshim_status collshim_group_set_timeout(collshim_group *group, double timeout
 
 collshim_status collshim_group_restart_numbering(collshim_group *group) {
     CS_TRY(cs_group_check_handle(group, "group_restart_numbering"));
+    if (cs_queue_busy(&group->queue)) { /* ranks would count from different calls */
+        return cs_error(COLLSHIM_ERROR_ARGUMENT,
+                        "group_restart_numbering: a collective is pending; wait for it first");
+    }
     atomic_store(&group->members.collectives.unshown, cs_latest_collective(&group->members));
     return COLLSHIM_OK;
 }

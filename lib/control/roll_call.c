@@ -119,12 +119,12 @@ void cs_roll_call_note(cs_control *control, const cs_packet *answer) {
     }
 }
 
-static void note_departure(const cs_member *member, reply *theirs) {
+static void note_departure(const cs_members *group, const cs_member *member, reply *theirs) {
     cs_text text = cs_text_in(theirs->words, sizeof theirs->words);
     theirs->standing = member->left ? LEFT : LOST;
     if (member->left) {
-        cs_text_add(&text, " after %" PRIu64 " collective%s", member->collectives,
-                    member->collectives == 1 ? "" : "s");
+        uint64_t made = cs_shown_number(group, member->collectives);
+        cs_text_add(&text, " after %" PRIu64 " collective%s", made, made == 1 ? "" : "s");
     }
     if (member->left && member->exit_status) {
         cs_text_add(&text, " with exit status %d", member->exit_status);
@@ -137,7 +137,7 @@ static bool any_is(const cs_members *group, reply *replies, standing wanted) {
     for (int rank = 0; rank < group->size; rank++) {
         const cs_member *member = &group->roll.members[rank];
         if (replies[rank].standing == SILENT && (member->left || member->lost)) {
-            note_departure(member, &replies[rank]);
+            note_departure(group, member, &replies[rank]);
         }
         any |= replies[rank].standing == wanted;
     }

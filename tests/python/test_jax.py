@@ -64,7 +64,7 @@ def test_a_mesh_of_some_processes_may_compute_but_not_communicate():
             ],
         ),
         (2, "exception", ["rank 1 aborted the group: uncaught ValueError: no more data"]),
-        (2, "early_exit", ["rank 1 has left"]),
+        (2, "early_exit", ["rank 1 has left after 1 collective"]),
         (2, "too_large", ["collective-permute has 4294967300 bytes"]),
         (2, "twice", ["call collshim.jax.initialize() once"]),
     ],

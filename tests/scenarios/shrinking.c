@@ -38,7 +38,17 @@ static void after_a_mismatch(member *self) {
 
 static void after_numbering_restarts(member *self) {
     collshim_group *group = doomed_copy(self);
-    CHECK_OK(collshim_barrier(group, NULL));
+    collshim_request *pending;
+    if (self->rank == 0) {
+        CHECK_OK(collshim_barrier(group, &pending));
+        CHECK_ERROR(collshim_group_restart_numbering(group), COLLSHIM_ERROR_ARGUMENT, "is pending");
+    }
+    CHECK_OK(collshim_barrier(self->world, NULL));
+    if (self->rank != 0) {
+        CHECK_OK(collshim_barrier(group, &pending));
+    }
+    CHECK_OK(collshim_request_wait(pending, 0));
+    collshim_request_destroy(pending);
     CHECK_OK(collshim_group_restart_numbering(group));
     CHECK_OK(collshim_barrier(group, NULL));
     CHECK_OK(collshim_barrier(self->world, NULL));
