@@ -122,7 +122,9 @@ static bool repeats(const cs_task *inner, const cs_task *outer) {
  * one whose sign no script would copy can tell, by the outer one's variables being older. */
 static bool encloses(const cs_launcher *launcher, const cs_launcher *found) {
     const char *mark = launcher->sign ? launcher->sign : launcher->rank;
-    return found && found->sign && cs_proc_generations(mark) > cs_proc_generations(found->sign);
+    /* Open MPI 5 leaves prterun's sign too, so there the job's name tells. */
+    return found && found->sign &&
+           cs_proc_generations(mark) > cs_proc_generations(found->job ? found->job : found->sign);
 }
 
 static collshim_status descend(const cs_launcher *launcher, cs_task *task) {
