@@ -5,7 +5,7 @@
 
 #include <stdatomic.h>
 #include <stdio.h>
-#include <unistd.h>
+#include <string.h>
 
 static _Atomic cs_log_level threshold = CS_LOG_WARN;
 
@@ -17,12 +17,14 @@ void cs_log(cs_log_level level, const char *format, ...) {
     if (level > atomic_load_explicit(&threshold, memory_order_relaxed)) {
         return;
     }
-    char line[CS_MESSAGE_BYTES];
-    cs_text text = cs_text_in(line, sizeof line);
+    /* fprintf() would write it in pieces, between which other ranks' lines get in. */
+    char line[sizeof "collshim: " + CS_MESSAGE_BYTES];
+    cs_text text = cs_text_in(line, sizeof line - 1);
+    cs_text_add(&text, "collshim: ");
     va_list arguments;
     va_start(arguments, format);
     cs_text_add_list(&text, format, arguments);
     va_end(arguments);
-    /* fprintf() would write it in pieces, between which other ranks' lines get in. */
-    dprintf(STDERR_FILENO, "collshim: %s\n", line);
+    memcpy(line + strlen(line), "\n", sizeof "\n");
+    fputs(line, stderr);
 }

@@ -72,7 +72,7 @@ def export_launch() -> None:
         launch = query_launch()
     except Error as error:
         # Told nothing, a framework would never call init_process_group, which reports it.
-        print(f"collshim: {error}", file=sys.stderr)
+        sys.stderr.write(f"collshim: {error}\n")
         return
     if launch.size > 1:
         os.environ.update(RANK=str(launch.rank), WORLD_SIZE=str(launch.size))

@@ -36,5 +36,5 @@ def become(command: Sequence[str], environment: Mapping[str, str]) -> NoReturn:
     try:
         os.execvpe(command[0], list(command), environment)
     except OSError as error:
-        print(f"collshim: cannot run {command[0]}: {error.strerror}", file=sys.stderr)
+        sys.stderr.write(f"collshim: cannot run {command[0]}: {error.strerror}\n")
         sys.exit(EXIT_NOT_FOUND)
