@@ -48,7 +48,7 @@ tests_simulator_simulator_SOURCES = tests/simulator/costs.c tests/simulator/fabr
 	tests/simulator/scarcity.c tests/simulator/simulator.h tests/simulator/streams.c
 tests_simulator_simulator_LDFLAGS = -no-install -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc \
 	-Wl,--wrap=aligned_alloc,--wrap=strdup,--wrap=mmap,--wrap=pthread_create \
-	-Wl,--wrap=pthread_mutex_lock,--wrap=pthread_mutex_unlock \
+	-Wl,--wrap=pthread_mutex_lock,--wrap=pthread_mutex_unlock,--wrap=cs_service_start \
 	-Wl,--wrap=memcpy,--wrap=cs_stream,--wrap=cs_fetch,--wrap=cs_flag_post,--wrap=cs_flag_await
 tests_simulator_simulator_LDADD = tests/libscenarios.la libcore.la
 

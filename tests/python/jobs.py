@@ -6,6 +6,7 @@ import functools
 import os
 import platform
 import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -18,6 +19,8 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 RANKS = Path(__file__).resolve().parent / "ranks"
+SITE = RANKS.with_name("site")
+STOCK_PYTHON = {"PYTHONPATH": os.environ.get("PYTHONPATH", "")}  # for tests of how a rank exits
 PATH = f"{Path(sys.executable).parent}:{os.environ['PATH']}:/usr/sbin:/sbin"
 LAUNCH_VARIABLE = re.compile(
     r"RANK$|WORLD_SIZE$|LOCAL_|MASTER_|SLURM_|PMIX?_|GLOO_|COLLSHIM_(?!CACHE_DIR)"
@@ -68,6 +71,7 @@ class Job:
 def environment(**extra):
     kept = {name: value for name, value in os.environ.items() if not LAUNCH_VARIABLE.match(name)}
     ours = {"srcdir": str(ROOT), "ranks": str(RANKS), "PATH": PATH, "OMP_NUM_THREADS": "1"}
+    ours["PYTHONPATH"] = os.pathsep.join(filter(None, [str(SITE), kept.get("PYTHONPATH")]))
     return kept | ours | {name: str(value) for name, value in extra.items()}
 
 
@@ -113,6 +117,18 @@ def run(command, *, timeout=180, cwd=None, **variables):
     except subprocess.TimeoutExpired:
         fail_hung(process)
     return Job(process.returncode, output)
+
+
+def mpirun_each(commands):
+    """A command for each rank. Debian 13's mpirun crashes on its own form for this, with colons."""
+    cases = "".join(f"{rank}) exec {command};; " for rank, command in enumerate(commands))
+    return f"mpirun -n {len(commands)} sh -c {shlex.quote(f'case $PMIX_RANK in {cases}esac')}"
+
+
+@functools.cache
+def system_open_mpi():
+    """As it names itself: "Open MPI v4.1.4"."""
+    return re.search(r"Open MPI v[\d.]+", run("ompi_info --version").output)[0]
 
 
 def fail_hung(process):

@@ -33,7 +33,7 @@ def run_on_device(launch, script):
         "import slow_device, torch, torch.distributed as dist, collshim.torch\n"
         "dist.init_process_group('cpu:collshim,slow:collshim')\n"
     )
-    command = f'PYTHONPATH=$ranks {launch} python -c "$script"'
+    command = f'PYTHONPATH=$ranks:$PYTHONPATH {launch} python -c "$script"'
     return jobs.run(command, script=start + script).succeeded()
 
 

@@ -1,4 +1,4 @@
-"""Which MPI is found with nothing set. The system has Open MPI 4 and MPICH 4 all along."""
+"""Which MPI is found with nothing set. The system has Open MPI and MPICH all along."""
 
 import json
 import shutil
@@ -44,10 +44,12 @@ def test_the_launchers_own_comes_first(name):
     job.says(f"from {mpi}/lib/libmpi.so.", f"it goes with the launcher, {mpi}/bin/")
 
 
-def test_the_systems_launcher_takes_the_systems_beside_a_module():
+def test_the_systems_launcher_takes_the_systems_beside_a_module(tmp_path):
+    """Only the module's libmpi is on the path: its other libraries break a system's Open MPI 5."""
     module = installed_mpi("openmpi")
-    loaded = {"PATH": f"{module}/bin:{jobs.PATH}", "LD_LIBRARY_PATH": module / "lib"}
-    doctor("/usr/bin/mpirun.openmpi", **loaded).says("Open MPI v4")
+    (tmp_path / "libmpi.so.40").symlink_to(module / "lib/libmpi.so.40")
+    loaded = {"PATH": f"{module}/bin:{jobs.PATH}", "LD_LIBRARY_PATH": tmp_path}
+    doctor("/usr/bin/mpirun.openmpi", **loaded).says(jobs.system_open_mpi())
 
 
 def test_no_other_stands_in_for_a_launchers_own_that_does_not_load(tmp_path):
@@ -64,7 +66,7 @@ def test_a_wrapper_script_does_not_lead_to_a_strangers_folder(folder, mode, tmp_
     (tmp_path / folder).mkdir()
     (tmp_path / folder / "mpirun").touch(0o755)
     tmp_path.chmod(mode)
-    assert info(PATH=f"{tmp_path / folder}:{jobs.PATH}")["mpi"].startswith("Open MPI v4")
+    assert info(PATH=f"{tmp_path / folder}:{jobs.PATH}")["mpi"].startswith(jobs.system_open_mpi())
 
 
 def test_a_program_with_no_launcher_may_import_mpi4py_later():
@@ -74,7 +76,7 @@ def test_a_program_with_no_launcher_may_import_mpi4py_later():
 
 def test_srun_passes_over_one_that_it_cannot_start():
     path = f"{installed_mpi('mpich')}/bin:{jobs.PATH}"
-    doctor("with-slurm srun --mpi=pmix", PATH=path).says("Open MPI v4")
+    doctor("with-slurm srun --mpi=pmix", PATH=path).says(jobs.system_open_mpi())
     doctor("with-slurm srun --mpi=pmi2", PATH=path).says("MPICH Version: 5")
 
 

@@ -87,8 +87,8 @@ def test_master_without_ranks_draws_a_warning():
 
 
 def test_ranks_renumbered_inside_mpirun():
-    launch = " : ".join(f"-n 1 env RANK={rank} python {HELLO}" for rank in (0, 2, 1))
-    assert_greeted(jobs.run(f"WORLD_SIZE=3 mpirun {launch}"), 3)
+    launch = jobs.mpirun_each([f"env RANK={rank} python {HELLO}" for rank in (0, 2, 1)])
+    assert_greeted(jobs.run(f"WORLD_SIZE=3 {launch}"), 3)
 
 
 def test_restarts_in_a_store_that_lives_on(tmp_path):

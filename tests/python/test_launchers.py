@@ -90,7 +90,11 @@ def test_later_program_after_one_that_started_mpi_itself():
 def test_programs_own_mpi_that_does_not_know_prterun_is_not_left_to_run_alone():
     command = f'"$mpi/bin/prterun" --allow-run-as-root -n 2 {STAGE} auto own-mpi'
     job = jobs.run(command, mpi=installed_mpi("openmpi"))
-    assert not job.failed().says("the MPI that the program has started runs it alone").lines("sum ")
+    if jobs.system_open_mpi().startswith("Open MPI v4"):
+        job.failed().says("the MPI that the program has started runs it alone")
+        assert not job.lines("sum ")
+    else:  # a later one knows prterun
+        assert sums(job) == ["sum 2 on shm"] * 2
 
 
 def test_child_of_an_mpi_that_started_alone_is_a_job_of_one():

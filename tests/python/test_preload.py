@@ -111,9 +111,10 @@ def test_fortran(mpi, interface):
     flags = f"-D{interface} -fallow-argument-mismatch -w"
     job = run("bindings.F90", mpi=mpi, flags=flags).succeeded()
     assert report(job) == {(name, "served"): 2 for name in SERVED} | {("Allreduce", "checked"): 2}
-    run("bindings.F90", "differently", mpi=mpi, flags=flags).failed().says(
-        "rank 0 called MPI_Barrier()", "rank 1 called MPI_Allreduce(float64, 3, sum)"
-    )
+    job = run("bindings.F90", "differently", mpi=mpi, flags=flags)
+    job.says("rank 0 called MPI_Barrier()", "rank 1 called MPI_Allreduce(float64, 3, sum)")
+    # MPICH 4.2's mpiexec often exits with 0 when two ranks abort at once, in any program.
+    assert job.status != 0 or (mpi == "mpich4" and job.lines("Abort(")), job.output
 
 
 def test_an_error_handler_that_jumps_out():
@@ -121,7 +122,8 @@ def test_an_error_handler_that_jumps_out():
 
 
 def test_a_communicator_with_a_spawned_child():
-    job = run("habits.c", "spawn").succeeded().says("ranks of another MPI_COMM_WORLD")
+    job = run("habits.c", "spawn", OMPI_MCA_btl_tcp_if_include="lo")  # two jobs talk over TCP
+    job.succeeded().says("ranks of another MPI_COMM_WORLD")
     assert len(job.lines("passed")) == 3
 
 

@@ -80,8 +80,7 @@ def test_a_new_communicator_is_checked_on_request():
 
 def test_a_rank_that_is_not_preloaded():
     program = f"{build('mismatch.c')} barrier"
-    each = f"[ $PMIX_RANK = 1 ] && exec {program}; exec {RUN} {program}"
-    job = jobs.run('mpirun -n 2 sh -c "$each"', each=each, COLLSHIM_TIMEOUT=1)
+    job = jobs.run(jobs.mpirun_each([f"{RUN} {program}", program]), COLLSHIM_TIMEOUT=1)
     job.failed().says("not every rank of the MPI job runs under `collshim run --mpi`")
 
 
@@ -116,5 +115,5 @@ def test_a_deadline_can_be_set():
     ],
 )
 def test_a_bad_setting_ends_the_job(first, second, message):
-    ranks = (f"-n 1 env {own} {RUN} {build('mismatch.c')} barrier" for own in (first, second))
-    jobs.run("mpirun " + " : ".join(ranks), timeout=60).failed().says(message)
+    ranks = [f"env {own} {RUN} {build('mismatch.c')} barrier" for own in (first, second)]
+    jobs.run(jobs.mpirun_each(ranks), timeout=60).failed().says(message)

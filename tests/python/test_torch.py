@@ -42,7 +42,7 @@ def test_failures(backend, check):
 @pytest.mark.parametrize("backend", ["shm", "mpi", "gloo"])
 def test_rank_that_raises_keeps_its_traceback(backend):
     launch = jobs.LAUNCHES[backend].format(ranks=2)
-    job = jobs.run(f'{launch} python "$ranks/ending.py" raise').failed()
+    job = jobs.run(f'{launch} python "$ranks/ending.py" raise', **jobs.STOCK_PYTHON).failed()
     job.says("in load_batch", "[rank1]: KeyError: 'no such sample'")
     assert "terminate called" not in job.output
     if backend == "gloo":  # mpirun may end rank 0 before it has spoken
@@ -55,12 +55,13 @@ def test_rank_that_raises_keeps_its_traceback(backend):
         ("by-hand -n 2", "kill", "rank 1 was lost"),
         ("COLLSHIM_BACKEND=gloo by-hand -n 2", "kill", "rank 1 was lost"),
         ("by-hand -n 2", "long-text", "aborted the group: uncaught ValueError: caf\\udce9"),
-        ("mpirun -n 2", "exit", "rank 1 has left"),
-        ("COLLSHIM_BACKEND=gloo by-hand -n 2", "exit", "rank 1 has left"),
+        ("mpirun -n 2", "exit", "rank 1 has left after 1 collective"),
+        ("COLLSHIM_BACKEND=gloo by-hand -n 2", "exit", "rank 1 has left after 1 collective"),
     ],
 )
 def test_rank_that_ends_is_named(launch, ending, verdict):
-    jobs.run(f'{launch} python "$ranks/ending.py" {ending}').failed().says(verdict)
+    job = jobs.run(f'{launch} python "$ranks/ending.py" {ending}', **jobs.STOCK_PYTHON)
+    job.failed().says(verdict)
 
 
 @pytest.mark.parametrize("launch", ["mpirun -n 2", "by-hand -n 2"], ids=["no-store", "store"])
@@ -90,17 +91,19 @@ def test_failure_of_dropped_work_is_logged():
 @pytest.mark.parametrize(("backend", "runs"), [("shm", 50), ("gloo", 3)])
 def test_work_pending_at_exit(backend, runs, tmp_path):
     command = f'python "$ranks/pending_at_exit.py" {runs}'
-    job = jobs.run(command, cwd=tmp_path, timeout=400, COLLSHIM_BACKEND=backend).succeeded()
+    settings = {"COLLSHIM_BACKEND": backend, **jobs.STOCK_PYTHON}
+    job = jobs.run(command, cwd=tmp_path, timeout=400, **settings).succeeded()
     assert job.lines("statuses") == ["statuses [0, 0]"] * runs, job.output
     assert job.lines("callback") == ["callback saw 2.0"] * 2 * runs, job.output
 
 
 @pytest.mark.parametrize("way", ["exit", "destroy-one", "destroy-all", "destroy-in-callback"])
 def test_callbacks_make_their_calls_before_the_end(way):
-    job = jobs.run(f'by-hand -n 2 python "$ranks/chained_at_end.py" {way}').succeeded()
-    assert job.lines("total") == ["total 8.0"] * 2, job.output
+    job = jobs.run(f'by-hand -n 2 python "$ranks/chained_at_end.py" {way}', **jobs.STOCK_PYTHON)
+    assert job.succeeded().lines("total") == ["total 8.0"] * 2, job.output
 
 
 def test_work_pending_at_exit_on_mpi():
-    job = jobs.run('COLLSHIM_BACKEND=mpi mpirun -n 2 python "$ranks/pending_at_exit.py"')
+    command = 'COLLSHIM_BACKEND=mpi mpirun -n 2 python "$ranks/pending_at_exit.py"'
+    job = jobs.run(command, **jobs.STOCK_PYTHON)
     assert job.succeeded().lines("callback") == ["callback saw 2.0"] * 2, job.output

@@ -1,10 +1,12 @@
 /* Runs scenarios on ranks that are threads of this process. It needs no launcher and no Criterion.
  */
+#include "lib/control/service.h"
 #include "lib/shm/binding.h"
 #include "lib/shm/node.h"
 #include "tests/simulator/simulator.h"
 
 #include <getopt.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -84,6 +86,20 @@ static void allow_many_files(void) {
     files.rlim_cur = files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &files);
 }
+
+/* A made-up machine has a core for each rank. Where this one has not, spinning only wastes time.
+ * NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+collshim_status __real_cs_service_start(cs_control *control);
+collshim_status __wrap_cs_service_start(cs_control *control);
+
+collshim_status __wrap_cs_service_start(cs_control *control) {
+    cpu_set_t real;
+    if (sched_getaffinity(0, sizeof real, &real) == 0 && control->size > CPU_COUNT(&real)) {
+        control->spins = 0;
+    }
+    return __real_cs_service_start(control);
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
 int main(int argc, char **argv) {
     options chosen = {0};

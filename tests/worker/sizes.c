@@ -14,6 +14,7 @@ enum { TILE = 65537, SCRATCH_LIMIT_MIB = 64 };
 static uint8_t *map_touched(size_t bytes) {
     uint8_t *data = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     CHECK(data != MAP_FAILED);
+    madvise(data, bytes, MADV_HUGEPAGE); /* or page faults take most of the test's time */
     return memset(data, 0, bytes);
 }
 
