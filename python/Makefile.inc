@@ -5,7 +5,7 @@ EXTRA_DIST += \
 	bench/jax_psum.py bench/torch_training.py \
 	docs/jax.md docs/python.md docs/pytorch.md \
 	examples/ddp_digits.py examples/numpy_kmeans.py \
-	tests/applications tests/frameworks tests/install tests/python
+	tests/applications tests/compatibility tests/frameworks tests/install tests/python
 
 dist-hook: dist-python
 .PHONY: dist-python
