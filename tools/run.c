@@ -1,6 +1,7 @@
 /* Without --mpi, `collshim run` redirects PyTorch, so the Python package does the work. */
 #include "tools/run.h"
 
+#include "tools/output.h"
 #include "tools/preload.h"
 
 #include <errno.h>
@@ -34,9 +35,7 @@ int run_command(int argc, char **argv) {
         memcpy(command + python_words, argv, (size_t)argc * sizeof *argv);
         execvp(command[0], command);
     }
-    dprintf(STDERR_FILENO,
-            "collshim: `run` cannot start python3: %s. For an MPI program, add --mpi.\n",
-            strerror(errno));
+    complain("`run` cannot start python3: %s. For an MPI program, add --mpi.", strerror(errno));
     free(command);
     return EXIT_NOT_FOUND;
 }
