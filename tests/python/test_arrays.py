@@ -52,7 +52,7 @@ def test_requests_pending_at_exit():
         "time.sleep(0.3 * world.rank)\n"
         "world.all_reduce(numpy.ones(1 << 20), async_op=True)"
     )
-    jobs.run('mpirun -n 2 python -c "$script"', script=script).succeeded()
+    jobs.run('mpirun -n 2 python -c "$script"', script=script, **jobs.STOCK_PYTHON).succeeded()
 
 
 @pytest.mark.parametrize("ending", ["world.destroy()", "pass"])
@@ -63,7 +63,7 @@ def test_failure_of_a_dropped_request_is_reported(ending):
         "world.all_reduce(numpy.ones(1 + world.rank), async_op=True)\n"
         f"time.sleep(1)\n{ending}"
     )
-    job = jobs.run('by-hand -n 2 python -c "$script"', script=script)
+    job = jobs.run('by-hand -n 2 python -c "$script"', script=script, **jobs.STOCK_PYTHON)
     assert len(job.lines("nothing waited for has failed: collective #1 differs")) == 2, job.output
     assert (job.status == 0) == (ending == "pass")
 

@@ -45,10 +45,12 @@ def test_the_launchers_own_comes_first(name):
 
 
 def test_the_systems_launcher_takes_the_systems_beside_a_module(tmp_path):
-    """Only the module's libmpi is on the path: its other libraries break a system's Open MPI 5."""
     module = installed_mpi("openmpi")
-    (tmp_path / "libmpi.so.40").symlink_to(module / "lib/libmpi.so.40")
-    loaded = {"PATH": f"{module}/bin:{jobs.PATH}", "LD_LIBRARY_PATH": tmp_path}
+    libraries = module / "lib"
+    if not jobs.system_open_mpi().startswith("Open MPI v4"):  # all but libmpi would clash with it
+        (tmp_path / "libmpi.so.40").symlink_to(libraries / "libmpi.so.40")
+        libraries = tmp_path
+    loaded = {"PATH": f"{module}/bin:{jobs.PATH}", "LD_LIBRARY_PATH": libraries}
     doctor("/usr/bin/mpirun.openmpi", **loaded).says(jobs.system_open_mpi())
 
 

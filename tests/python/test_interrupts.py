@@ -58,5 +58,7 @@ else:
         time.sleep(0.05)
     {wait}
 """
-    job = jobs.run('by-hand -n 2 python -c "$script"', script=script, cwd=tmp_path)
+    job = jobs.run(
+        'by-hand -n 2 python -c "$script"', script=script, cwd=tmp_path, **jobs.STOCK_PYTHON
+    )
     job.says("KeyboardInterrupt", "rank 0 was interrupted")

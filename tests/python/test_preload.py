@@ -114,7 +114,10 @@ def test_fortran(mpi, interface):
     job = run("bindings.F90", "differently", mpi=mpi, flags=flags)
     job.says("rank 0 called MPI_Barrier()", "rank 1 called MPI_Allreduce(float64, 3, sum)")
     # MPICH 4.2's mpiexec often exits with 0 when two ranks abort at once, in any program.
-    assert job.status != 0 or (mpi == "mpich4" and job.lines("Abort(")), job.output
+    if mpi == "mpich4" and "4.2." in jobs.run("mpichversion --version").succeeded().output:
+        job.says("Abort(")
+    else:
+        job.failed()
 
 
 def test_an_error_handler_that_jumps_out():
