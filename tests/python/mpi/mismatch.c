@@ -45,8 +45,8 @@ int main(int argc, char **argv) {
         if (code != MPI_SUCCESS) {
             char text[MPI_MAX_ERROR_STRING];
             MPI_Error_string(code, text, &length);
-            printf("rank %d got from %s: %s\n", rank, name, text);
-            fflush(stdout);
+            /* MPICH unbuffers stdout, and printf() would then write the line in pieces. */
+            dprintf(STDOUT_FILENO, "rank %d got from %s: %s\n", rank, name, text);
         }
     }
     return MPI_Finalize();
