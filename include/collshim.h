@@ -166,7 +166,8 @@ collshim_status collshim_group_create(collshim_group *parent, const int *ranks, 
                                       double timeout, collshim_group **group);
 
 /* Finishes pending collectives and sends, cancels unmatched receives, tells the peers, and frees
- * the handle whatever it returns. It returns the error of a failed request if no call has yet.
+ * the handle whatever it returns. If no call has yet, it returns the error of a failed request, or
+ * a mismatch that has been found since a call that did not wait for its peers.
  * A world's last group waits until completed sends have arrived, and says if they may not have.
  * Peers need not call it at the same time. Other threads may be waiting in calls on the group, but
  * may not be starting one. NULL is ignored. Once it has waited a second for a collective, a peer's

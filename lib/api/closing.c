@@ -125,12 +125,10 @@ collshim_status cs_group_leave(collshim_group *group, int exit_status, bool may_
         await_collectives(group);
     }
     bool drained = calls_end(group, may_drain ? INFINITY : EXIT_PATIENCE);
-    if (drained) {
-        cs_check_last_calls(&group->engine);
-    }
+    bool late_mismatch = drained && cs_check_last_calls(&group->engine);
 
     cs_control_lock(control);
-    collshim_status status = end_messages(group, exit_status, failed_before);
+    collshim_status status = end_messages(group, exit_status, failed_before && !late_mismatch);
     cs_control_unlock(control);
     if (drained) { /* otherwise it stays in the job, which therefore stays open */
         cs_engine_close(&group->engine);

@@ -79,11 +79,8 @@ collshim_status cs_run(cs_engine *engine, cs_collective *collective) {
     return status;
 }
 
-void cs_check_last_calls(cs_engine *engine) {
+static void compare_last_mailboxes(cs_engine *engine) {
     cs_members *group = engine->group;
-    if (!cs_uses_mailboxes(engine) || cs_members_failure(group) != COLLSHIM_OK) {
-        return;
-    }
     int64_t more = 0;
     int peer = cs_mail_leave(&engine->mail, &more);
     if (cs_mail_find_difference(&engine->mail, CS_MAILBOXES) >= 0) {
@@ -97,8 +94,19 @@ void cs_check_last_calls(cs_engine *engine) {
                          ". Every rank must make the same calls in the same order.",
                          peer, last + more, group->rank, last);
         cs_control_unlock(group->control);
-    } else {
-        return;
     }
-    cs_log(CS_LOG_WARN, "%s", group->health.message); /* no call may be left to return it */
+}
+
+bool cs_check_last_calls(cs_engine *engine) {
+    cs_members *group = engine->group;
+    if (cs_uses_mailboxes(engine) && cs_members_failure(group) == COLLSHIM_OK) {
+        compare_last_mailboxes(engine);
+    }
+    bool is_news = (cs_uses_mailboxes(engine) || engine->uncompared.last) &&
+                   cs_members_failure(group) == COLLSHIM_ERROR_MISMATCH &&
+                   !atomic_load(&group->health.failure_known);
+    if (is_news && !atomic_load(&group->health.failure_ended_a_request)) {
+        cs_log(CS_LOG_WARN, "%s", group->health.message); /* no call may be left to return it */
+    }
+    return is_news;
 }

@@ -122,6 +122,26 @@ static void eager_mismatch_at_the_end(member *self) {
                 "#2 differs between ranks: .*broadcast");
 }
 
+/* The same, but rank 0 has found the mismatch and told the others before they destroy the group. */
+static void eager_mismatch_found_by_a_peer(member *self) {
+    for (int asks = 0; asks < 2; asks++) {
+        collshim_group *group = eager_copy(self);
+        int32_t value = 0;
+        CHECK_OK(collshim_broadcast(group, &value, 1, COLLSHIM_INT32, self->rank, NULL));
+        CHECK_OK(collshim_barrier(self->world, NULL));
+        if (self->rank == 0) {
+            CHECK_ERROR(collshim_group_destroy(group), COLLSHIM_ERROR_MISMATCH, "#2 differs");
+        }
+        catch_up_with(self, 0);
+        if (self->rank != 0 && asks) { /* a program hears of it once */
+            CHECK_ERROR(collshim_group_status(group), COLLSHIM_ERROR_MISMATCH, "#2 differs");
+            CHECK_OK(collshim_group_destroy(group));
+        } else if (self->rank != 0) {
+            CHECK_ERROR(collshim_group_destroy(group), COLLSHIM_ERROR_MISMATCH, "#2 differs");
+        }
+    }
+}
+
 /* Two ranks. One sends once more than the other receives. Whichever leaves second finds that. */
 static void eager_call_too_many(member *self) {
     int last = self->size - 1;
@@ -145,9 +165,11 @@ static void eager_call_too_many(member *self) {
     }
 }
 
-const scenario eager_scenarios[] = {{"senders-go-ahead", senders_go_ahead},
-                                    {"eager-calls", eager_calls},
-                                    {"eager-mismatches", eager_mismatches},
-                                    {"eager-mismatch-at-the-end", eager_mismatch_at_the_end},
-                                    {"eager-call-too-many", eager_call_too_many},
-                                    {NULL, NULL}};
+const scenario eager_scenarios[] = {
+    {"senders-go-ahead", senders_go_ahead},
+    {"eager-calls", eager_calls},
+    {"eager-mismatches", eager_mismatches},
+    {"eager-mismatch-at-the-end", eager_mismatch_at_the_end},
+    {"eager-mismatch-found-by-a-peer", eager_mismatch_found_by_a_peer},
+    {"eager-call-too-many", eager_call_too_many},
+    {NULL, NULL}};

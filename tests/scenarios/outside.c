@@ -95,5 +95,28 @@ static void outside_mismatches(member *self) {
     }
 }
 
-const scenario outside_scenarios[] = {
-    {"outside-calls", outside_calls}, {"outside-mismatches", outside_mismatches}, {NULL, NULL}};
+/* Only the last rank waits in the call that differs, and the others make no later one. */
+static void outside_mismatch_at_the_end(member *self) {
+    bool is_odd = self->rank == self->size - 1;
+    for (int eager = 0; eager < 2; eager++) {
+        collshim_group *group = copy(self, eager);
+        if (is_odd) {
+            CHECK_OK(collshim_barrier(self->world, NULL));
+            CHECK_ERROR(broadcast(group, 1, false), COLLSHIM_ERROR_MISMATCH, "#2 differs");
+        } else {
+            CHECK_OK(broadcast(group, 0, true));
+            CHECK_OK(collshim_barrier(self->world, NULL));
+        }
+        catch_up_with(self, self->size - 1);
+        if (is_odd) {
+            CHECK_OK(collshim_group_destroy(group));
+        } else {
+            CHECK_ERROR(collshim_group_destroy(group), COLLSHIM_ERROR_MISMATCH, "#2 differs");
+        }
+    }
+}
+
+const scenario outside_scenarios[] = {{"outside-calls", outside_calls},
+                                      {"outside-mismatches", outside_mismatches},
+                                      {"outside-mismatch-at-the-end", outside_mismatch_at_the_end},
+                                      {NULL, NULL}};

@@ -90,6 +90,20 @@ collshim_group *doomed_copy(const member *self) {
     return group;
 }
 
+/* A message overtakes no news. */
+void catch_up_with(const member *self, int teller) {
+    int32_t token = 0;
+    if (self->rank != teller) {
+        CHECK_OK(collshim_recv(self->world, &token, 1, COLLSHIM_INT32, teller, 0, NULL, NULL));
+        return;
+    }
+    for (int peer = 0; peer < self->size; peer++) {
+        if (peer != teller) {
+            CHECK_OK(collshim_send(self->world, &token, 1, COLLSHIM_INT32, peer, 0, NULL));
+        }
+    }
+}
+
 collshim_group_info info_of(const collshim_group *group) {
     collshim_group_info info = {.struct_size = sizeof info};
     CHECK_OK(collshim_query_group(group, &info));

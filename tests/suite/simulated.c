@@ -97,7 +97,8 @@ Test(simulated, calls_cost_what_their_plans_say) {
 
 Test(eager_groups, let_senders_go_ahead_and_find_every_mismatch) {
     const char *scenarios =
-        "senders-go-ahead eager-calls eager-mismatches eager-mismatch-at-the-end";
+        "senders-go-ahead eager-calls eager-mismatches eager-mismatch-at-the-end "
+        "eager-mismatch-found-by-a-peer";
     simulate("", 2, "", "shm", scenarios);
     simulate("COLLSHIM_CHUNK=256", 10, "", "shm", scenarios);
     simulate("", 4, "-p 2", "shm\\+gloo", "eager-calls eager-mismatches");
@@ -110,6 +111,8 @@ Test(outside_calls, are_compared_without_a_wait) {
     simulate("", 2, "", "shm", scenarios);
     simulate("", 10, "", "shm", scenarios);
     simulate("", 5, "-p 2", "shm\\+gloo", scenarios);
+    simulate("", 3, "", "shm", "outside-mismatch-at-the-end");
+    simulate("", 3, "-p 2", "shm\\+gloo", "outside-mismatch-at-the-end");
 }
 
 Test(simulated, failed_allocations) {
