@@ -166,8 +166,8 @@ collshim_status collshim_group_create(collshim_group *parent, const int *ranks, 
                                       double timeout, collshim_group **group);
 
 /* Finishes pending collectives and sends, cancels unmatched receives, tells the peers, and frees
- * the handle whatever it returns. If no call has yet, it returns the error of a failed request, or
- * a mismatch that has been found since a call that did not wait for its peers.
+ * the handle whatever it returns. It returns the error of a failed request, or a mismatch found
+ * after a call that did not wait for its peers, unless an earlier call has returned it.
  * A world's last group waits until completed sends have arrived, and says if they may not have.
  * Peers need not call it at the same time. Other threads may be waiting in calls on the group, but
  * may not be starting one. NULL is ignored. Once it has waited a second for a collective, a peer's
@@ -488,6 +488,11 @@ typedef struct collshim_outside_call {
  * ranks. With `test` it waits for no rank, but polls until the call is over. A mismatch then shows
  * in a wait that it causes, or a later call. */
 collshim_status collshim_check_call(collshim_group *group, const collshim_outside_call *call);
+
+/* A hash of this rank's collectives that did not wait for all peers. Ranks that made the same calls
+ * have the same one, so a caller can compare a group's last calls after destroying it. No
+ * collective may be pending. It sends nothing. */
+collshim_status collshim_group_signature(collshim_group *group, uint64_t *signature);
 
 /* ---- Node-shared buffers --------------------------------------------------------------------- */
 

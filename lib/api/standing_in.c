@@ -21,3 +21,17 @@ collshim_status collshim_check_call(collshim_group *group, const collshim_outsid
                               .root = outside.root == -1 ? 0 : outside.root, .outside = &outside};
     return cs_submit(group, &arguments, NULL);
 }
+
+collshim_status collshim_group_signature(collshim_group *group, uint64_t *signature) {
+    CS_TRY(cs_group_check_handle(group, "group_signature"));
+    if (!signature) {
+        return cs_error(COLLSHIM_ERROR_ARGUMENT, "group_signature: `signature` is NULL");
+    }
+    if (cs_queue_busy(&group->queue)) {
+        return cs_error(COLLSHIM_ERROR_ARGUMENT,
+                        "group_signature: a collective is pending; wait for it first");
+    }
+    const cs_engine *engine = &group->engine;
+    *signature = cs_uses_mailboxes(engine) ? engine->mail.signature : engine->uncompared.signature;
+    return COLLSHIM_OK;
+}

@@ -8,8 +8,8 @@
 collshim_status cs_run(cs_engine *engine, cs_collective *collective);
 
 /* Before leaving: fails an eager group for a mismatch that no call has waited to see. Of two ranks
- * that differ, the later to leave finds it. Returns whether calls of this rank went unchecked and
- * the group has a mismatch, whichever rank found it, that the program has yet to hear of. */
+ * that differ, the later to leave finds it. Returns whether the group lets calls return unchecked,
+ * and has a mismatch that the program has not heard of, whichever rank found it. */
 bool cs_check_last_calls(cs_engine *engine);
 
 #endif

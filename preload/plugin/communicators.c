@@ -24,6 +24,11 @@ static int key; /* of the attribute that holds each other communicator's record 
 static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, communicator) subgroups;
 
+/* MPI_Comm_free may not wait for the peers, so a subgroup's last calls are compared in
+ * MPI_Finalize. Its members add terms here that sum to zero over the world if their signatures are
+ * equal. */
+static _Atomic uint64_t balance;
+
 /* A rank that went on without it would choose another way than its peers, who would then hang. */
 static void *allocate(size_t count, size_t size) {
     void *memory = calloc(count, size);
@@ -57,6 +62,9 @@ static collshim_status drop_subgroup(communicator *comm) {
     pthread_mutex_lock(&list_lock);
     LIST_REMOVE(comm, link);
     pthread_mutex_unlock(&list_lock);
+    uint64_t signature = 0;
+    collshim_group_signature(comm->group, &signature);
+    balance += comm->rank == 0 ? signature * (1 - (uint64_t)comm->size) : signature;
     return drop_group(comm);
 }
 
@@ -195,6 +203,18 @@ void note_use(communicator *comm, size_t bytes, bool all_wait) {
     }
 }
 
+/* After an error the ranks may well have gone different ways, and the program has been told. */
+static void compare_last_calls_of_subgroups(void) {
+    uint64_t sums[] = {balance, has_raised_an_error()};
+    PMPI_Allreduce(MPI_IN_PLACE, sums, 2, MPI_UINT64_T, MPI_SUM, MPI_COMM_WORLD);
+    if (sums[0] && !sums[1]) {
+        raise_error(MPI_COMM_WORLD, "MPI_Finalize",
+                    "the last collectives on a communicator other than MPI_COMM_WORLD differ "
+                    "between ranks. To have them named, call MPI_Barrier after the last "
+                    "collective on each communicator.");
+    }
+}
+
 /* Subgroups go first, so that a peer that waits in one hears that this rank has left. */
 bool close_communicators(void) {
     is_open = false;
@@ -210,7 +230,9 @@ bool close_communicators(void) {
     collshim_outside_call end = {sizeof end, .count = SIZE_MAX, .root = -1,
                                  .waits_as = COLLSHIM_OP_BARRIER};
     bool all_came = collshim_check_call(world.group, &end) == COLLSHIM_OK;
-    if (!all_came) {
+    if (all_came) {
+        compare_last_calls_of_subgroups();
+    } else {
         raise_error(MPI_COMM_WORLD, "MPI_Finalize", collshim_last_error());
     }
     drop_group(&world);

@@ -3,9 +3,12 @@
 #include "mpi_abi/profiling.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
+
+static atomic_bool has_raised;
 
 /* MPI has few codes to give, so there is one, with the latest message. */
 static int code_for(const char *routine, const char *message) {
@@ -34,6 +37,11 @@ static int code_for(const char *routine, const char *message) {
 
 int raise_error(MPI_Comm comm, const char *routine, const char *message) {
     int code = code_for(routine, message);
+    has_raised = true;
     PMPI_Comm_call_errhandler(comm, code);
     return code;
+}
+
+bool has_raised_an_error(void) {
+    return has_raised;
 }

@@ -73,6 +73,24 @@ def test_a_well_used_communicator_is_checked():
     run("mismatch.c", "nothing allreduce", COPY="used").failed().says("rank 0 has left")
 
 
+@pytest.mark.parametrize("end", ["", ",free"])
+def test_a_communicators_last_calls_are_compared_between_nodes(end):
+    def last_calls(calls):
+        return run("mismatch.c", calls, hosts=2, **everywhere(COPY="used"))
+
+    last_calls(f"bcast0{end} bcast1{end}").failed().says(
+        "MPI_Finalize: the last collectives on a communicator other than MPI_COMM_WORLD differ"
+    )
+    last_calls(f"bcast0,bcast1{end}").succeeded()
+
+
+def test_a_barrier_has_a_communicators_last_calls_named_once():
+    variables = everywhere(COPY="used", RETURN=1)
+    job = run("mismatch.c", "bcast0,barrier bcast1,barrier", hosts=2, **variables).succeeded()
+    job.says(f"rank 0 called {WORDS['bcast0']}", f"rank 1 called {WORDS['bcast1']}")
+    assert len(job.lines("collshim: MPI_")) == 2, job.output
+
+
 def test_a_new_communicator_is_checked_on_request():
     job = run("mismatch.c", "bcast1 allreduce", COPY="new", COLLSHIM_CHECK="all").failed()
     job.says(f"rank 0 called {WORDS['bcast1']}", f"rank 1 called {WORDS['allreduce']}")

@@ -116,7 +116,32 @@ static void outside_mismatch_at_the_end(member *self) {
     }
 }
 
+static uint64_t signature_of(collshim_group *group) {
+    uint64_t signature = 0;
+    CHECK_OK(collshim_group_signature(group, &signature));
+    return signature;
+}
+
+/* Every rank's last call has a root of its own. */
+static void signatures(member *self) {
+    for (int eager = 0; eager < 2; eager++) {
+        collshim_group *group = copy(self, eager);
+        CHECK_ERROR(collshim_group_signature(group, NULL), COLLSHIM_ERROR_ARGUMENT, "is NULL");
+        CHECK_OK(broadcast(group, 0, true));
+        check_same_on_all_ranks(self->world, signature_of(group));
+        int polls = 1; /* any wait could find the mismatch */
+        CHECK_OK(check_as(
+            group, "Bcast",
+            (collshim_outside_call){.root = self->rank, .test = counts_down, .context = &polls}));
+        uint64_t first = signature_of(group);
+        CHECK_OK(collshim_broadcast(self->world, &first, sizeof first, COLLSHIM_UINT8, 0, NULL));
+        CHECK((signature_of(group) == first) == (self->rank == 0));
+        collshim_group_destroy(group);
+    }
+}
+
 const scenario outside_scenarios[] = {{"outside-calls", outside_calls},
                                       {"outside-mismatches", outside_mismatches},
                                       {"outside-mismatch-at-the-end", outside_mismatch_at_the_end},
+                                      {"signatures", signatures},
                                       {NULL, NULL}};

@@ -90,7 +90,7 @@ collshim_group *doomed_copy(const member *self) {
     return group;
 }
 
-/* A message overtakes no news. */
+/* The token cannot arrive before a failure that `teller` sent earlier. */
 void catch_up_with(const member *self, int teller) {
     int32_t token = 0;
     if (self->rank != teller) {

@@ -43,8 +43,7 @@ void renew_world(member *self, double timeout);
 collshim_group *copy_of(collshim_group *group);
 /* A copy of the world that may be failed at once: no rank is still in an earlier call on it. */
 collshim_group *doomed_copy(const member *self);
-/* Returns once this rank has read all that `teller` has told it so far, such as a group's failure.
- */
+/* Returns once this rank has heard of every failure that `teller` has found. */
 void catch_up_with(const member *self, int teller);
 collshim_group_info info_of(const collshim_group *group);
 

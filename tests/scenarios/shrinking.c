@@ -42,6 +42,8 @@ static void after_numbering_restarts(member *self) {
     if (self->rank == 0) {
         CHECK_OK(collshim_barrier(group, &pending));
         CHECK_ERROR(collshim_group_restart_numbering(group), COLLSHIM_ERROR_ARGUMENT, "is pending");
+        CHECK_ERROR(collshim_group_signature(group, &(uint64_t){0}), COLLSHIM_ERROR_ARGUMENT,
+                    "is pending");
     }
     CHECK_OK(collshim_barrier(self->world, NULL));
     if (self->rank != 0) {

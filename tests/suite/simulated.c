@@ -107,7 +107,7 @@ Test(eager_groups, let_senders_go_ahead_and_find_every_mismatch) {
 }
 
 Test(outside_calls, are_compared_without_a_wait) {
-    const char *scenarios = "outside-calls outside-mismatches";
+    const char *scenarios = "outside-calls outside-mismatches signatures";
     simulate("", 2, "", "shm", scenarios);
     simulate("", 10, "", "shm", scenarios);
     simulate("", 5, "-p 2", "shm\\+gloo", scenarios);

@@ -41,7 +41,7 @@ int main(int argc, char **argv) {
     }
     char *calls = argv[rank + 1 < argc ? rank + 1 : argc - 1];
     for (char *name = strtok(calls, ","); name; name = strtok(NULL, ",")) {
-        int code = call(name, comm), length;
+        int code = strcmp(name, "free") == 0 ? MPI_Comm_free(&comm) : call(name, comm), length;
         if (code != MPI_SUCCESS) {
             char text[MPI_MAX_ERROR_STRING];
             MPI_Error_string(code, text, &length);
