@@ -489,9 +489,9 @@ typedef struct collshim_outside_call {
  * in a wait that it causes, or a later call. */
 collshim_status collshim_check_call(collshim_group *group, const collshim_outside_call *call);
 
-/* A hash of this rank's collectives that did not wait for all peers. Ranks that made the same calls
- * have the same one, so a caller can compare a group's last calls after destroying it. No
- * collective may be pending. It sends nothing. */
+/* A hash that covers every collective of this rank that did not wait for all peers. Ranks that made
+ * the same calls have the same one. Take it before destroying the group, to compare the last calls
+ * later. No collective may be pending. It sends nothing. */
 collshim_status collshim_group_signature(collshim_group *group, uint64_t *signature);
 
 /* ---- Node-shared buffers --------------------------------------------------------------------- */

@@ -98,6 +98,15 @@ static int start(const char *prefix, const char *name, const void *caller, void 
     return code;
 }
 
+static int release(const char *prefix, const char *name, const void *caller, void **words) {
+    if (!has_looked) {
+        look_behind(caller);
+    }
+    mpi_routine routine = find(prefix, name, false);
+    const preload_plugin *server = plugin;
+    return server && routine ? server->release(routine, words) : go_on(routine, name, words);
+}
+
 #define LIST_1(type) type a
 #define LIST_2(type) LIST_1(type), type b
 #define LIST_4(type) LIST_2(type), type c, type d
@@ -127,3 +136,7 @@ DEFINE(MPI_Init, 2, start, "MPI", "Init")
 DEFINE(PMPI_Init, 2, start, "PMPI", "Init")
 DEFINE(MPI_Init_thread, 4, start, "MPI", "Init_thread")
 DEFINE(PMPI_Init_thread, 4, start, "PMPI", "Init_thread")
+DEFINE(MPI_Comm_free, 1, release, "MPI", "Comm_free")
+DEFINE(PMPI_Comm_free, 1, release, "PMPI", "Comm_free")
+DEFINE(MPI_Comm_disconnect, 1, release, "MPI", "Comm_disconnect")
+DEFINE(PMPI_Comm_disconnect, 1, release, "PMPI", "Comm_disconnect")

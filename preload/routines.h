@@ -54,6 +54,8 @@ typedef struct preload_plugin {
     /* `words` has room for MOST_WORDS. While `*inside` is set, this thread's calls go straight on.
      */
     int (*run)(routine_id routine, bool large_counts, void **words, bool *inside);
+    /* Calls MPI's routine that frees the communicator which `words` begins with. */
+    int (*release)(mpi_routine routine, void **words);
 } preload_plugin;
 
 #define PRELOAD_PLUGIN_SYMBOL "collshim_preload_plugin"

@@ -24,6 +24,10 @@ static int key; /* of the attribute that holds each other communicator's record 
 static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, communicator) subgroups;
 
+/* The program's delete callbacks may make collective calls, and run before on_free() on one rank
+ * and after it on another. So all ranks leave those calls to MPI. */
+static _Thread_local MPI_Comm being_freed;
+
 /* MPI_Comm_free may not wait for the peers, so a subgroup's last calls are compared in
  * MPI_Finalize. Its members add terms here that sum to zero over the world if their signatures are
  * equal. */
@@ -72,6 +76,7 @@ static int on_free(MPI_Comm handle, int unused_key, void *record, void *unused) 
     (void)unused_key, (void)unused;
     communicator *comm = record;
     if (comm->group && drop_subgroup(comm) != COLLSHIM_OK) {
+        being_freed = MPI_COMM_NULL; /* the handler may not return */
         raise_error(handle, "MPI_Comm_free", collshim_last_error());
     }
     free(comm);
@@ -119,6 +124,10 @@ communicator *find_communicator(MPI_Comm handle) {
     if (handle == MPI_COMM_WORLD) {
         return &world;
     }
+    if (handle == being_freed) {
+        static communicator left_to_mpi = {.why_no_group = BEING_FREED};
+        return &left_to_mpi;
+    }
     communicator *comm = NULL;
     int found = 0;
     if (PMPI_Comm_get_attr(handle, key, (void *)&comm, &found) != 0 || found) {
@@ -128,6 +137,15 @@ communicator *find_communicator(MPI_Comm handle) {
     describe(comm, handle);
     PMPI_Comm_set_attr(handle, key, comm);
     return comm;
+}
+
+int release_communicator(mpi_routine routine, void **words) {
+    const MPI_Comm *handle = words[0];
+    MPI_Comm outer = being_freed; /* a callback may free another */
+    being_freed = handle ? *handle : MPI_COMM_NULL;
+    int code = call_with_words(routine, words);
+    being_freed = outer;
+    return code;
 }
 
 /* Fills the second half of `ranks`. False if a member is not of this world. */

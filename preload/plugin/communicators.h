@@ -5,6 +5,7 @@
 
 #include "preload/plugin/datatypes.h"
 #include "preload/plugin/report.h"
+#include "preload/routines.h"
 
 #include <sys/queue.h>
 
@@ -32,6 +33,9 @@ communicator *find_communicator(MPI_Comm handle);
 /* Notes a call on one that is LITTLE_USED, and gives it a group once that will pay. That is
  * collective, so it happens only in a call in which `all_wait` anyway, unless the user asks. */
 void note_use(communicator *comm, size_t bytes, bool all_wait);
+
+/* As preload_plugin's `release`. */
+int release_communicator(mpi_routine routine, void **words);
 
 /* The last collective of MPI_COMM_WORLD. It raises any error, and returns whether all ranks came.
  */

@@ -182,4 +182,5 @@ static int start(const next_routines *routines) {
     return PMPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
 }
 
-__attribute__((visibility("default"))) const preload_plugin collshim_preload_plugin = {start, run};
+__attribute__((visibility("default")))
+const preload_plugin collshim_preload_plugin = {start, run, release_communicator};

@@ -24,6 +24,7 @@ static const char *const words[OUTCOMES] = {
     [LITTLE_USED] = UNCHECKED "the communicator had been used little so far",
     [INTERCOMMUNICATOR] = UNCHECKED "on an intercommunicator",
     [OTHER_JOB] = UNCHECKED "the communicator has ranks of another MPI_COMM_WORLD",
+    [BEING_FREED] = UNCHECKED "the communicator was being freed",
     [NO_GROUP] = UNCHECKED "collshim could make no group for the communicator",
     [BAD_ARGUMENTS] = UNCHECKED "the arguments were not valid",
 };

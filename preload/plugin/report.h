@@ -20,6 +20,7 @@ typedef enum outcome {
     LITTLE_USED,
     INTERCOMMUNICATOR,
     OTHER_JOB,
+    BEING_FREED,
     NO_GROUP,
     BAD_ARGUMENTS,
     OUTCOMES

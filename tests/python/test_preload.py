@@ -29,6 +29,7 @@ HABITS = [
     "bad_arguments_get_mpis_errors",
     "from_another_thread",
     "collective_in_finalize",
+    "collective_in_free",
     "large_counts",
     "wait_stays_awake",
 ]
@@ -91,7 +92,7 @@ def test_what_runs_on_plain_mpi_runs(mpi, ranks, hosts):
     assert job.lines("passed") == sorted(f"passed {habit};" for habit in HABITS * ranks)
     assert job.lines("at the end") == [f"at the end the sum is {ranks};"] * ranks
     assert report(job)["Allgatherv", "served" if hosts == 1 else "checked"] == ranks
-    job.says("on an intercommunicator", "had been used little")
+    job.says("on an intercommunicator", "had been used little", "was being freed")
 
 
 @pytest.mark.parametrize("hosts", [1, 2])

@@ -171,6 +171,28 @@ static void collective_in_finalize(void) {
     MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
 }
 
+static int sum_when_freed(MPI_Comm comm, int key, void *sum, void *extra) {
+    (void)key, (void)extra;
+    *(int *)sum = sum_of_ones(comm);
+    return MPI_SUCCESS;
+}
+
+/* Rank 0 sets its attribute before the first collective, and the others after the last. */
+static void collective_in_free(void) {
+    int key;
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, sum_when_freed, &key, NULL);
+    for (int disconnects = 0; disconnects < 2; disconnects++) {
+        int sum = 0;
+        MPI_Comm comm;
+        MPI_Comm_dup(WORLD, &comm);
+        EXPECT(rank != 0 || MPI_Comm_set_attr(comm, key, &sum) == MPI_SUCCESS);
+        well_used(comm);
+        EXPECT(rank == 0 || MPI_Comm_set_attr(comm, key, &sum) == MPI_SUCCESS);
+        EXPECT((disconnects ? MPI_Comm_disconnect : MPI_Comm_free)(&comm) == MPI_SUCCESS);
+        EXPECT(sum == size && comm == MPI_COMM_NULL);
+    }
+}
+
 /* Found by its name, as mpi4py does it, and mixed with the plain form on other ranks. */
 #if MPI_VERSION < 4
 int MPI_Allgatherv_c(const void *, MPI_Count, MPI_Datatype, void *, const MPI_Count *,
@@ -292,6 +314,7 @@ int main(int argc, char **argv) {
                                 CASE(bad_arguments_get_mpis_errors),
                                 CASE(from_another_thread),
                                 CASE(collective_in_finalize),
+                                CASE(collective_in_free),
                                 CASE(large_counts),
                                 CASE(threads),
                                 CASE(wait_stays_awake),
