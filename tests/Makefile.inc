@@ -13,7 +13,7 @@ tests_libscenarios_la_LIBADD = tests/support/libreference.la
 tests_libscenarios_la_SOURCES = \
 	tests/scenarios/arguments.c tests/scenarios/backlogs.c tests/scenarios/causes.c \
 	tests/scenarios/blocking.c tests/scenarios/concurrency.c tests/scenarios/conformance.c \
-	tests/scenarios/aborts.c tests/scenarios/departures.c \
+	tests/scenarios/aborts.c tests/scenarios/departures.c tests/scenarios/forming.c \
 	tests/scenarios/waits.c tests/scenarios/waits.h \
 	tests/scenarios/deadlines.c tests/scenarios/groups.c tests/scenarios/messages.c \
 	tests/scenarios/eager.c tests/scenarios/lanes.c tests/scenarios/outside.c \

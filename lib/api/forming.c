@@ -3,6 +3,7 @@
 #include "base/descriptors.h"
 #include "lib/api/closing.h"
 #include "lib/coll/hand_over.h"
+#include "lib/control/failure.h"
 
 /* All that can fail before the other members have heard of this one. */
 static collshim_status prepare(collshim_group *group, cs_greeting *greeting,
@@ -45,7 +46,9 @@ static collshim_status join(collshim_group *group, cs_greeting *greeting,
     }
     cs_control_lock(members->control);
     members->roll.parent = NULL;
+    members->roll.has_formed = status == COLLSHIM_OK;
     members->roll.stage = status == COLLSHIM_OK ? CS_FORMED : CS_FORMING;
+    cs_members_release_news(members);
     cs_control_unlock(members->control);
     if (status != COLLSHIM_OK) {
         cs_saved_error cause = cs_error_save();

@@ -2,6 +2,7 @@
 
 #include <stddef.h>
 #include <stdlib.h>
+#include <string.h>
 
 _Static_assert(offsetof(cs_parcel, packet) + sizeof(cs_packet) == sizeof(cs_parcel),
                "a parcel's payload follows its packet");
@@ -10,6 +11,14 @@ cs_parcel *cs_parcel_new(const cs_packet *packet, uint64_t payload) {
     cs_parcel *parcel = malloc(sizeof *parcel + payload);
     if (parcel) {
         *parcel = (cs_parcel){.peer = packet->source, .packet = *packet};
+    }
+    return parcel;
+}
+
+cs_parcel *cs_parcel_copy(const cs_packet *packet) {
+    cs_parcel *parcel = cs_parcel_new(packet, packet->bytes);
+    if (parcel) {
+        memcpy(cs_parcel_payload(parcel), cs_payload(packet), packet->bytes);
     }
     return parcel;
 }

@@ -39,7 +39,8 @@ typedef enum cs_packet_kind {
 typedef struct cs_packet {
     uint8_t kind;
     uint8_t dtype;
-    uint8_t status;
+    uint8_t status : 7;
+    bool comes_after_forming : 1; /* the failure that `status` tells of, on the sender */
     bool is_urgent : 1; /* a question or its answer, which is short and may overtake others */
     /* On a node, where a message's bytes lie in place of a payload; see cs_cell_number(). While it
      * is on the wire, its turn; see inboxes.h. */
@@ -83,6 +84,9 @@ typedef TAILQ_HEAD(cs_parcels, cs_parcel) cs_parcels;
 
 /* Copies the packet, with room for `payload` bytes. NULL if there is no memory. */
 cs_parcel *cs_parcel_new(const cs_packet *packet, uint64_t payload);
+
+/* The same, with a copy of its payload. */
+cs_parcel *cs_parcel_copy(const cs_packet *packet);
 
 void cs_parcels_free(cs_parcels *parcels);
 

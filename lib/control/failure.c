@@ -4,6 +4,10 @@
 
 #include <stdlib.h>
 
+/* Seconds. A member that takes longer to form a group may be hung, and an abort must end the wait.
+ */
+static const double LONGEST_HOLD = 3;
+
 static bool set_failure(cs_members *group, collshim_status status, const char *message) {
     if (cs_members_failure(group) != COLLSHIM_OK) {
         return false;
@@ -47,7 +51,8 @@ void cs_first_error_note(cs_control *control, const char *message) {
 }
 
 cs_packet cs_failure_packet(const cs_members *group, cs_packet_kind kind) {
-    return (cs_packet){kind, .status = cs_members_failure(group), .id = group->roll.doubt};
+    return (cs_packet){kind, .status = cs_members_failure(group),
+                       .comes_after_forming = group->roll.has_formed, .id = group->roll.doubt};
 }
 
 static void follow_failure(cs_members *group) {
@@ -67,6 +72,7 @@ static void follow_failure(cs_members *group) {
 }
 
 void cs_members_fail(cs_members *group, collshim_status status, const char *message) {
+    cs_members_release_news(group); /* it came first */
     if (!set_failure(group, status, message)) {
         return;
     }
@@ -80,10 +86,38 @@ void cs_members_fail(cs_members *group, collshim_status status, const char *mess
     follow_failure(group);
 }
 
-void cs_members_note_failure(cs_members *group, const cs_packet *news) {
+static void take_news(cs_members *group, const cs_packet *news) {
     if (set_failure(group, news->status, cs_payload(news))) {
         group->roll.doubt = news->id;
         follow_failure(group);
+    }
+}
+
+void cs_members_note_failure(cs_members *group, const cs_packet *news) {
+    cs_roll *roll = &group->roll;
+    bool can_wait = news->comes_after_forming && roll->stage == CS_FORMING;
+    if (can_wait && !roll->held_news) {
+        roll->held_news = cs_parcel_copy(news);
+    }
+    if (!can_wait || !roll->held_news) {
+        cs_members_release_news(group);
+        take_news(group, news);
+    }
+}
+
+void cs_members_release_news(cs_members *group) {
+    cs_parcel *news = group->roll.held_news;
+    if (news) {
+        group->roll.held_news = NULL;
+        take_news(group, &news->packet);
+        free(news);
+    }
+}
+
+void cs_members_check_held_news(cs_members *group) {
+    if (group->roll.held_news && (atomic_load(&group->health.member_lost) ||
+                                  cs_stopwatch_read(&group->roll.held_for) > LONGEST_HOLD)) {
+        cs_members_release_news(group);
     }
 }
 

@@ -17,7 +17,13 @@ void cs_members_fail_here(cs_members *group, collshim_status status, const char 
 
 /* A packet that tells of the group's failure, if any. Its payload is to be the message. */
 cs_packet cs_failure_packet(const cs_members *group, cs_packet_kind kind);
+
+/* A rank that is still forming the group holds back news from one that has finished, so that all
+ * get the group, and can shrink it. The hold ends when the forming does, or by the last function,
+ * which is to be called regularly, once the forming seems stuck. */
 void cs_members_note_failure(cs_members *group, const cs_packet *news);
+void cs_members_release_news(cs_members *group);
+void cs_members_check_held_news(cs_members *group);
 
 /* How many collectives of the world have succeeded, or are under way. */
 uint64_t cs_world_calls(const cs_control *control);

@@ -15,18 +15,11 @@ static bool drop_oldest(cs_parcels *parcels, uint64_t key, int source) {
     return false;
 }
 
-static cs_parcel *copy(const cs_packet *packet) {
-    cs_parcel *parcel = cs_parcel_new(packet, packet->bytes);
-    if (parcel) {
-        memcpy(cs_parcel_payload(parcel), cs_payload(packet), packet->bytes);
-    }
-    return parcel;
-}
-
 void cs_hellos_keep(cs_control *control, const cs_packet *packet) {
     cs_parcel *kept;
     /* Without memory for it, its sender is reported as absent. */
-    if (!drop_oldest(&control->spurned, packet->id, packet->source) && (kept = copy(packet))) {
+    if (!drop_oldest(&control->spurned, packet->id, packet->source) &&
+        (kept = cs_parcel_copy(packet))) {
         TAILQ_INSERT_TAIL(&control->hellos, kept, link);
     }
 }
@@ -50,7 +43,7 @@ bool cs_hellos_withdraw(cs_control *control, const cs_packet *withdrawal) {
              hello->packet.tag == withdrawal->tag)) {
         hello = TAILQ_NEXT(hello, link);
     }
-    cs_parcel *refusal = hello ? copy(withdrawal) : NULL;
+    cs_parcel *refusal = hello ? cs_parcel_copy(withdrawal) : NULL;
     if (refusal) {
         refusal->packet.kind = CS_REFUSAL;
         refusal->packet.id = hello->packet.id;

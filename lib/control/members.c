@@ -33,6 +33,7 @@ void cs_members_free(cs_members *group) {
     free(group->tags);
     free(group->roll.members);
     free(group->roll.first_error);
+    free(group->roll.held_news);
     free(group->roll.consensus);
 }
 

@@ -34,6 +34,7 @@ typedef struct cs_roll {
     LIST_ENTRY(cs_members) link;
     cs_indexed entry;
     enum { CS_FORMING, CS_FORMED, CS_LEAVING, CS_LEFT } stage;
+    bool has_formed;
     bool is_doomed;     /* this rank will start no more calls */
     cs_member *members; /* by rank */
     void *messages;     /* for cs_message_hooks */
@@ -42,6 +43,8 @@ typedef struct cs_roll {
     uint64_t attempt;   /* 0 if it fails with its parent meanwhile; else CS_SALVAGE, or a ballot */
     uint64_t doubt;     /* that came with its failure; see cs_control's doubted_until */
     char *first_error;  /* of the first member that left after one, or NULL */
+    cs_parcel *held_news; /* see cs_members_note_failure() */
+    cs_stopwatch held_for;
     cs_watched_call watchdog;
     struct cs_consensus *consensus; /* once some member shrinks the group */
     cs_stopwatch consensus_watch;

@@ -103,6 +103,7 @@ void cs_roll_call_answer(cs_members *group, const cs_packet *query) {
     bool has_failed = cs_members_failure(group) != COLLSHIM_OK; /* and the asker has yet to hear */
     if (has_failed) {
         answer = cs_failure_packet(group, CS_FAILURE);
+        answer.comes_after_forming = false; /* the asker is in trouble, and must not hold it back */
     }
     answer.is_urgent = true;
     cs_members_post(group, query->from, answer, has_failed ? group->health.message : mine.words);

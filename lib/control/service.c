@@ -125,6 +125,7 @@ static bool check_group(cs_members *group, bool may_ping) {
         (messages->any_pending(group->roll.messages) || group->roll.stage == CS_FORMING)) {
         ping(group);
     }
+    cs_members_check_held_news(group);
     cs_shrinking_check(group);
     return messages->check_losses(group->roll.messages) || cs_watchdog_check(group);
 }

@@ -9,17 +9,29 @@
 
 enum { SLACK_SECONDS = 10 };
 
-static const scenario *const common_lists[] = {argument_scenarios,    backlog_scenarios,
-                                               blocking_scenarios,    cause_scenarios,
-                                               concurrency_scenarios, conformance_scenarios,
-                                               deadline_scenarios,    departure_scenarios,
-                                               abort_scenarios,       eager_scenarios,
-                                               lane_scenarios,        group_scenarios,
-                                               message_scenarios,     mismatch_scenarios,
-                                               program_scenarios,     request_scenarios,
-                                               result_scenarios,      staging_scenarios,
-                                               overlap_scenarios,     outside_scenarios,
-                                               shrink_scenarios,      NULL};
+static const scenario *const common_lists[] = {argument_scenarios,
+                                               backlog_scenarios,
+                                               blocking_scenarios,
+                                               cause_scenarios,
+                                               concurrency_scenarios,
+                                               conformance_scenarios,
+                                               deadline_scenarios,
+                                               departure_scenarios,
+                                               abort_scenarios,
+                                               eager_scenarios,
+                                               forming_scenarios,
+                                               lane_scenarios,
+                                               group_scenarios,
+                                               message_scenarios,
+                                               mismatch_scenarios,
+                                               program_scenarios,
+                                               request_scenarios,
+                                               result_scenarios,
+                                               staging_scenarios,
+                                               overlap_scenarios,
+                                               outside_scenarios,
+                                               shrink_scenarios,
+                                               NULL};
 
 static const scenario *find(const scenario *const *lists, const char *name, size_t length) {
     for (; *lists; lists++) {

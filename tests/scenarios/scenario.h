@@ -25,10 +25,10 @@ typedef struct scenario {
 /* Each list ends with a NULL name. */
 extern const scenario argument_scenarios[], backlog_scenarios[], blocking_scenarios[],
     cause_scenarios[], concurrency_scenarios[], conformance_scenarios[], deadline_scenarios[],
-    departure_scenarios[], abort_scenarios[], eager_scenarios[], lane_scenarios[],
-    group_scenarios[], message_scenarios[], mismatch_scenarios[], program_scenarios[],
-    request_scenarios[], result_scenarios[], outside_scenarios[], overlap_scenarios[],
-    shrink_scenarios[], staging_scenarios[];
+    departure_scenarios[], abort_scenarios[], eager_scenarios[], forming_scenarios[],
+    lane_scenarios[], group_scenarios[], message_scenarios[], mismatch_scenarios[],
+    program_scenarios[], request_scenarios[], result_scenarios[], outside_scenarios[],
+    overlap_scenarios[], shrink_scenarios[], staging_scenarios[];
 
 /* Runs each of `names`, and prints "rank R passed NAME" after it. `own_lists` ends with NULL, and
  * has the scenarios that only this program can run. */

@@ -25,7 +25,8 @@ static void absent_ranks(platform where) {
     expect_worker_passes(
         where, "",
         "timeouts waits-that-run-out monitored-barrier absent-from-subgroup no-early-timeout "
-        "long-timeouts ranks-have-left peer-leaves-callbacks aborts abort-while-busy");
+        "long-timeouts ranks-have-left peer-leaves-callbacks aborts abort-while-busy "
+        "abort-at-once");
 }
 TEST_EVERYWHERE(absent_ranks)
 
@@ -33,6 +34,10 @@ static void waits_that_end_early(platform where) {
     expect_worker_passes(with_ranks(where, 2), "", "rank-is-closing interruptions");
 }
 TEST_ON_ONE_HOST(waits_that_end_early)
+
+Test(failure_of_a_new_group, lets_slower_members_finish_making_it) {
+    expect_worker_passes(with_ranks(on_shm, 3), "", "slow-member stuck-member");
+}
 
 /* After a world has failed, MPI is not finalized, and mpirun may count that as an error. */
 static job_result expect_passes_then_ends(platform where, const char *settings,

@@ -8,7 +8,7 @@
     "pairwise known-results bad-arguments nested-groups overlapping-groups two-worlds messages "   \
     "send-then-leave requests threads random different-calls different-lists different-messages "  \
     "monitored-barrier ranks-have-left aborts abort-while-regrouping:10 abort-in-a-ring:20 "       \
-    "cause-passes-on"
+    "abort-at-once cause-passes-on"
 
 static const char flat[] = "COLLSHIM_BACKEND=gloo";
 
