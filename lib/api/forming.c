@@ -48,7 +48,9 @@ static collshim_status join(collshim_group *group, cs_greeting *greeting,
     members->roll.parent = NULL;
     members->roll.has_formed = status == COLLSHIM_OK;
     members->roll.stage = status == COLLSHIM_OK ? CS_FORMED : CS_FORMING;
-    cs_members_release_news(members);
+    if (members->roll.has_formed) {
+        cs_members_release_news(members);
+    }
     cs_control_unlock(members->control);
     if (status != COLLSHIM_OK) {
         cs_saved_error cause = cs_error_save();

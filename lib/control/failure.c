@@ -169,6 +169,7 @@ void cs_members_follow_parent(cs_members *group) {
     if (!cs_members_are_called_off(group)) {
         return;
     }
+    cs_members_release_news(group);
     if (group->roll.attempt) {
         set_failure(group, COLLSHIM_ERROR_ABORTED, "the shrink went on with another ballot");
     } else if (set_failure(group, cs_members_check(parent), parent->health.message)) {

@@ -46,7 +46,8 @@ static void release_slow_member(const member *self) {
 }
 
 /* The slow member stalls after it has greeted the others. */
-static collshim_status create_slowly(const member *self, collshim_group **group) {
+static collshim_status create_slowly(const member *self, collshim_group *parent,
+                                     collshim_group **group) {
     pthread_t thread = {0};
     if (self->rank == SLOW) {
         is_stalled = is_released = false;
@@ -56,7 +57,7 @@ static collshim_status create_slowly(const member *self, collshim_group **group)
         CHECK_OK(collshim_barrier(self->world, NULL));
     }
     collshim_status status =
-        collshim_group_create(self->world, (int[]){LEADER, FAST, SLOW}, 3, 60, group);
+        collshim_group_create(parent, (int[]){LEADER, FAST, SLOW}, 3, 60, group);
     collshim_set_interrupt_check(NULL);
     CHECK(self->rank != SLOW || pthread_join(thread, NULL) == 0);
     return status;
@@ -65,7 +66,7 @@ static collshim_status create_slowly(const member *self, collshim_group **group)
 /* Returns the group, which has failed with `status` on all members. */
 static collshim_group *fail_early(const member *self, collshim_status status, bool leaves) {
     collshim_group *group = NULL;
-    CHECK_OK(create_slowly(self, &group));
+    CHECK_OK(create_slowly(self, self->world, &group));
     if (self->rank == FAST) {
         CHECK_OK(status == COLLSHIM_ERROR_ABORTED ? collshim_group_abort(group, NULL)
                                                   : collshim_group_set_timeout(group, 0.1));
@@ -97,13 +98,15 @@ static void slow_member(member *self) {
 }
 
 /* The abort must still end the leader's wait, long before its timeout. */
-static void stuck_member(member *self) {
+static void check_stuck_member(const member *self, bool parent_fails_next) {
+    collshim_group *parent = doomed_copy(self);
     collshim_group *group = NULL;
     double start = seconds_now();
-    collshim_status status = create_slowly(self, &group);
+    collshim_status status = create_slowly(self, parent, &group);
     if (self->rank == FAST) {
         CHECK_OK(status);
         CHECK_OK(collshim_group_abort(group, "enough"));
+        CHECK_OK(parent_fails_next ? collshim_group_abort(parent, "later") : COLLSHIM_OK);
     } else {
         CHECK_ERROR(status, COLLSHIM_ERROR_ABORTED, "rank 1 aborted the group: enough");
     }
@@ -112,7 +115,13 @@ static void stuck_member(member *self) {
         release_slow_member(self);
     }
     collshim_group_destroy(group);
-    check_usable(self->world);
+    check_usable(parent_fails_next ? self->world : parent);
+    collshim_group_destroy(parent);
+}
+
+static void stuck_member(member *self) {
+    check_stuck_member(self, false);
+    check_stuck_member(self, true);
 }
 
 const scenario forming_scenarios[] = {
