@@ -16,7 +16,7 @@ import parity_groups
 import parity_situations
 import parity_work
 import torch.distributed as dist
-from parity_probes import CPU, PATIENCE, c10d, fresh_group, outcome_of
+from parity_probes import CPU, PATIENCE, c10d, fresh_group, meet, outcome_of
 
 C = c10d.torch._C._distributed_c10d
 
@@ -90,12 +90,17 @@ def walk_situations():
             yield f"situations.{name}", outcome_of(functools.partial(probe, group))
 
 
+def start_world(*arguments, store, **options):
+    dist.init_process_group(*arguments, store=store, rank=rank, world_size=size, **options)
+    meet(store)
+
+
 def walk_worlds():
     backend = dist.get_backend()
     dist.destroy_process_group()
     for name, probe in parity_situations.WORLDS.items():
         store = dist.FileStore(str(folder / f"store-{name}"), size)
-        start = functools.partial(dist.init_process_group, store=store, rank=rank, world_size=size)
+        start = functools.partial(start_world, store=store)
         yield f"worlds.{name}", outcome_of(functools.partial(probe, start, backend))
         if dist.is_initialized():
             dist.destroy_process_group()

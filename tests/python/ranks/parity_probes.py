@@ -14,6 +14,7 @@ CPU = torch.device("cpu")
 PATIENCE = timedelta(seconds=30)
 MOMENT = timedelta(seconds=0.3)
 serial = itertools.count()
+meetings = itertools.count()
 
 
 class Probes(dict):
@@ -60,10 +61,19 @@ def ending_of(action):
     return "returns"
 
 
+def meet(store):
+    """A barrier that needs no group. On Gloo, a rank that fails or leaves a new group at once can
+    break its making on a slower rank."""
+    name = f"meeting-{next(meetings)}"
+    c10d._store_based_barrier(dist.get_rank(), store, name, dist.get_world_size(), PATIENCE)
+
+
 @contextlib.contextmanager
 def fresh_group():
     """Since a probe may spoil its group."""
     group = dist.new_group(timeout=PATIENCE)
+    if dist.get_backend() == "gloo":
+        meet(c10d._get_default_store())
     yield group
     dist.barrier()
     for made in list(c10d._world.pg_map)[1:]:

@@ -17,6 +17,7 @@ from parity_probes import (
     ending_of,
     fresh_store,
     in_use,
+    meet,
     mine,
     neighbours,
     rank_0_first,
@@ -253,7 +254,7 @@ def abort_and_start_again(start, backend):
     start(backend, timeout=PATIENCE)
     store = fresh_store()
     dist.new_group()
-    c10d._store_based_barrier(dist.get_rank(), store, "made", 3, PATIENCE)
+    meet(store)
     c10d._abort_process_group()
     start(backend, timeout=PATIENCE, store=store)
     return in_use(dist.group.WORLD)
@@ -280,7 +281,7 @@ def new_group_after_a_timeout(start, backend):
     store = fresh_store()
     if dist.get_rank() == 0:
         ending_of(lambda: dist.barrier(timeout=MOMENT))
-    c10d._store_based_barrier(dist.get_rank(), store, "failed", 3, PATIENCE)
+    meet(store)
     return in_use(dist.new_group([0, 1], PATIENCE, use_local_synchronization=True))
 
 
